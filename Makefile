@@ -84,7 +84,7 @@ test-lowest: $(VENV)/.dev
 test-newest: $(VENV)/.dev
 	$(PYTHON) -m venv --clear $(VENV)-newest
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(VENV)-newest --refresh-package aiohttp --group dev --editable .
-	$(VENV)-newest/bin/python $(PYTEST) tests/server $(ARGS)
+	$(VENV)-newest/bin/python $(PYTEST) tests/server tests/listener $(ARGS)
 
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header
 lock: $(VENV)/.dev

@@ -22,15 +22,15 @@ from sidecar.core.specs import CheckSpec, Config, Limits
 from sidecar.core.vocabulary import Level, Observation, Probe, Verdict
 from sidecar.credentials.store import Credentials
 from sidecar.errors import SettingError
+from sidecar.listener.gate import Gate
+from sidecar.listener.sockets import bind
+from sidecar.log.logs import ChangeLog
 from sidecar.parsing.address import overlap
 from sidecar.parsing.text import quote
-from sidecar.process.logs import ChangeLog
 from sidecar.server.app import application
-from sidecar.server.gate import Gate
 from sidecar.server.grpc import GrpcListener
 from sidecar.server.metrics import CheckStats, Metrics
 from sidecar.server.protocol import protocols
-from sidecar.server.sockets import bind
 
 log = logging.getLogger("sidecar")
 

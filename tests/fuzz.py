@@ -10,11 +10,11 @@ from contextlib import suppress
 import atheris
 
 with atheris.instrument_imports(include=["sidecar"]):
-    from sidecar.commands.probe.arguments import FLAGS, parse_arguments
     from sidecar.credentials.certificate import read_certificate
+    from sidecar.listener.proxy_protocol import MAX_HEADER, header_length
     from sidecar.parsing.address import TcpAddress, parse_listen, parse_target
     from sidecar.parsing.duration import MAX_SECONDS, format_duration, parse_duration
-    from sidecar.server.proxy_protocol import MAX_HEADER, header_length
+    from sidecar.parsing.probe_arguments import FLAGS, parse_arguments
 
 # Coverage cannot see into a regular expression, so single bytes stand for whole words too.
 WORDS = [

@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from pydantic.alias_generators import to_camel
 
 from sidecar import __version__
-from sidecar.commands.inject import rules
+from sidecar.fleet import rules
 from sidecar.settings.declare import about, form, spell
 from sidecar.settings.kinds import KINDS
 from sidecar.settings.model import GROUPS, TopLevel
@@ -35,7 +35,7 @@ def files() -> dict[Path, str]:
         api: _formatted(_between_marks(api, _options())),
         page: _between_marks(page, _tables()),
         LIBRARY / "values.schema.json": _schema(),
-        ROOT / "sidecar/commands/inject/chart_defaults.py": _formatted(_chart_defaults()),
+        ROOT / "sidecar/fleet/chart_defaults.py": _formatted(_chart_defaults()),
         LIBRARY / "templates/_rules.tpl": _template(
             "grpc-health-sidecar.internal.rules", for_library()
         ),

@@ -1,11 +1,11 @@
-"""What the charts are told of sidecar/commands/inject/rules.py and of the settings."""
+"""What the charts are told of sidecar/fleet/rules.py and of the settings."""
 
 from typing import Any
 
-from sidecar.commands.inject import rules
-from sidecar.commands.inject.rules import ValueForm
 from sidecar.core.specs import MAX_CHECKS
 from sidecar.core.vocabulary import PROBE_PATHS, Level
+from sidecar.fleet import rules
+from sidecar.fleet.rules import ValueForm
 from sidecar.settings import model
 from sidecar.settings.declare import form, spell
 

@@ -9,9 +9,9 @@ from urllib.parse import quote
 import grpc
 from grpc_health.v1.health_pb2_grpc import HealthStub
 
-from sidecar.checks.dial import Endpoint
 from sidecar.core.specs import GrpcSpec
 from sidecar.process.channel_options import EVERY_CHANNEL
+from sidecar.transport.dial import Endpoint
 
 NO_SUCH_METHOD = "/grpc.health.v1.Health/IsAnyoneThere"
 """Only an app can say that it lacks a method, and none of its own code runs for that."""

@@ -4,9 +4,10 @@ import asyncio
 
 import grpc
 
-from sidecar.checks import faults, grpc_outcomes
+from sidecar.checks import grpc_outcomes
 from sidecar.checks.channel import DEADLINE_SLACK, NO_SUCH_METHOD, settled_state
 from sidecar.core.vocabulary import Observation
+from sidecar.transport import faults
 
 _Code = grpc.StatusCode
 

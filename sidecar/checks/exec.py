@@ -5,12 +5,12 @@ import os
 import shutil
 from contextlib import suppress
 
-from sidecar.checks import faults
 from sidecar.checks.resources import Resources
 from sidecar.checks.subprocesses import ended
 from sidecar.core.specs import ExecSpec
 from sidecar.core.vocabulary import Observation, Reason
 from sidecar.process.errand import Errand
+from sidecar.transport import faults
 
 _KEPT_OUTPUT = 1024
 

@@ -9,15 +9,16 @@ import asyncio
 import grpc
 from grpc_health.v1.health_pb2 import HealthCheckRequest
 
-from sidecar.checks import faults, grpc_outcomes
+from sidecar.checks import grpc_outcomes
 from sidecar.checks.channel import health, metadata, open_channel
-from sidecar.checks.dial import Dialer, Endpoint, connect
 from sidecar.checks.exchange import Exchange
 from sidecar.checks.resources import Resources
-from sidecar.checks.stream import Stream
-from sidecar.checks.tunnel import tunnel
 from sidecar.core.specs import GrpcSpec
 from sidecar.core.vocabulary import Observation
+from sidecar.transport import faults
+from sidecar.transport.dial import Dialer, Endpoint, connect
+from sidecar.transport.stream import Stream
+from sidecar.transport.tunnel import tunnel
 
 
 class Check:

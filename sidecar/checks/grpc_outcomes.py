@@ -6,8 +6,8 @@ from dataclasses import replace
 from grpc import ChannelConnectivity, StatusCode
 from grpc_health.v1.health_pb2 import HealthCheckResponse
 
-from sidecar.checks import faults
 from sidecar.core.vocabulary import Observation, Reason
+from sidecar.transport import faults
 
 SERVING = Observation(Reason.SERVING, "the app answered SERVING")
 NOT_SERVING = Observation(

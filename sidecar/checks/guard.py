@@ -3,10 +3,10 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
 
-from sidecar.checks import faults
 from sidecar.core.vocabulary import STALL_HINT, Check, Observation, Reason
 from sidecar.parsing.text import redact
 from sidecar.process.starvation import Starvation
+from sidecar.transport import faults
 
 TimedCheck = Callable[[float], Awaitable[Observation]]
 """Takes its timeout."""

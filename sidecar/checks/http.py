@@ -6,13 +6,13 @@ from http import HTTPStatus
 import aiohttp
 from yarl import URL
 
-from sidecar.checks import faults
-from sidecar.checks.dial import Dialer
 from sidecar.checks.resources import Resources
-from sidecar.checks.stream import EXPECTED, MAX_REPLY, Stream
-from sidecar.checks.tunnel import tunnel
 from sidecar.core.specs import HttpSpec
 from sidecar.core.vocabulary import Observation, Reason
+from sidecar.transport import faults
+from sidecar.transport.dial import Dialer
+from sidecar.transport.stream import EXPECTED, MAX_REPLY, Stream
+from sidecar.transport.tunnel import tunnel
 
 _NOT_HTTP = Observation(
     Reason.NOT_SERVING,

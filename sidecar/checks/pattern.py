@@ -8,10 +8,10 @@ import re
 
 import regex
 
-from sidecar.checks import faults
-from sidecar.checks.stream import EXPECTED
 from sidecar.core.vocabulary import Observation, Reason
 from sidecar.process.errand import Errand
+from sidecar.transport import faults
+from sidecar.transport.stream import EXPECTED
 
 MAX_SECONDS = 0.1
 _REST = 0.9

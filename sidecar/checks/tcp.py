@@ -4,12 +4,12 @@ import asyncio
 from contextlib import suppress
 from functools import partial
 
-from sidecar.checks import faults
-from sidecar.checks.dial import Dialer
 from sidecar.checks.resources import Resources
-from sidecar.checks.stream import EXPECTED, MAX_REPLY, Stream
 from sidecar.core.specs import TcpSpec
 from sidecar.core.vocabulary import Observation, Reason
+from sidecar.transport import faults
+from sidecar.transport.dial import Dialer
+from sidecar.transport.stream import EXPECTED, MAX_REPLY, Stream
 
 _REFUSAL_WAIT = 0.2
 

@@ -5,9 +5,9 @@ import signal
 import sys
 from collections.abc import Sequence
 
+from sidecar.commands.running import discovery
 from sidecar.parsing.address import parse_listen
 from sidecar.parsing.flags import PROGRAM, Parser, checked
-from sidecar.process import discovery
 
 _DESCRIPTION = """\
 Make the sidecar in this container fail readiness, so that traffic moves away while the

@@ -8,13 +8,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 from urllib.parse import quote as quote_url
 
+from sidecar.commands.running import client, discovery
 from sidecar.core.vocabulary import PROBE_PATHS, Probe, parse_probe
 from sidecar.errors import SettingError
 from sidecar.parsing.address import ListenAddress, parse_listen
 from sidecar.parsing.duration import format_duration, parse_duration
 from sidecar.parsing.flags import PROGRAM, Parser, checked
 from sidecar.parsing.text import escape
-from sidecar.process import client, discovery
 
 _DESCRIPTION = """\
 Ask the running sidecar for one probe, print its lines, and exit 0 if it passes or 1 if not.

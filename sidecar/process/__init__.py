@@ -1,1 +1,1 @@
-"""What the sidecar needs as a process: its log, its limits, and being found."""
+"""What the sidecar needs as a process: its CPU, its memory and its threads."""

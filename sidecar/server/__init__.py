@@ -1,1 +1,1 @@
-"""Everything that faces the prober: sockets, routes, bodies, gRPC and metrics."""
+"""What a prober is told: routes, bodies, the gRPC health service and metrics."""

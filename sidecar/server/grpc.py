@@ -14,11 +14,11 @@ from sidecar.core.probes import Probes, UnknownCheckError
 from sidecar.core.specs import Limits
 from sidecar.core.vocabulary import Probe
 from sidecar.errors import SettingError
+from sidecar.listener.relay import Relay
+from sidecar.listener.sockets import bind
 from sidecar.parsing.address import ListenAddress
 from sidecar.server.metrics import Metrics
-from sidecar.server.relay import Relay
 from sidecar.server.render import describe
-from sidecar.server.sockets import bind
 from sidecar.server.waiting import GiveUp, expire, wait_for_verdict
 
 _MAX_REQUEST = 16 * 1024

@@ -13,7 +13,7 @@ from aiohttp.http import HttpProcessingError
 from aiohttp.http_exceptions import LineTooLong
 
 from sidecar.core.specs import Limits
-from sidecar.server.connection import Connection
+from sidecar.listener.connection import Connection
 
 log = logging.getLogger("sidecar")
 

@@ -5,10 +5,10 @@ import errno
 
 import pytest
 
-from sidecar.checks import faults
 from sidecar.checks.guard import STARVED_PATIENCE, guarded
 from sidecar.core.vocabulary import Observation, Reason
 from sidecar.process.starvation import BY_LIMIT, Starvation
+from sidecar.transport import faults
 from tests.support.virtual_time import run
 
 SERVING = Observation(Reason.SERVING, "")

@@ -10,9 +10,9 @@ from grpc_health.v1 import health_pb2
 
 import sidecar as package
 from sidecar.checks.channel import MAX_HEALTH_REPLY, MAX_METADATA
-from sidecar.checks.dial import Dialer
 from sidecar.core.specs import ClientTls, Peer
 from sidecar.parsing.address import TcpAddress
+from sidecar.transport.dial import Dialer
 from tests.support import peers
 from tests.support.doctor import doctor
 from tests.support.processes import free_port

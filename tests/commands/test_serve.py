@@ -120,7 +120,7 @@ def test_a_dry_run_refuses_what_serve_would(flags, status, says):
 
 _LOOK_AT_THE_FIRST_LINE = """
 import logging, os
-from sidecar.process import discovery
+from sidecar.commands.running import discovery
 from sidecar import cli
 
 def look(record):

@@ -8,7 +8,7 @@ import re
 from fnmatch import fnmatchcase
 
 import sidecar
-from sidecar.commands.inject import rules
+from sidecar.fleet import rules
 
 SIDECAR_CPU = "* > grpc-health-sidecar > resources > requests > cpu"
 

@@ -1,6 +1,6 @@
 import pytest
 
-from sidecar.commands.inject import rules
+from sidecar.fleet import rules
 from tests.compat import V1, V2, observe, observe_pods
 from tests.compat.compare import assert_holds, differences
 

@@ -6,8 +6,8 @@ import logging
 import pytest
 
 from sidecar.credentials.spiffe import news, workload
+from sidecar.log.logs import FLAP_CHANGES
 from sidecar.parsing.address import parse_agent
-from sidecar.process.logs import FLAP_CHANGES
 from tests.support import peers, virtual_time
 from tests.support.doctor import doctor
 from tests.support.pki import Authority

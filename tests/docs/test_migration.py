@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from sidecar.commands.probe.arguments import FLAGS
+from sidecar.parsing.probe_arguments import FLAGS
 from tests.support.docs import code_blocks
 from tests.support.processes import ROOT, free_port, run_command, wait_for
 from tests.support.sidecar import fetch

@@ -8,7 +8,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from sidecar.core.policy import RULES, passes
 from sidecar.core.vocabulary import Level, Probe, Reason
-from sidecar.server import gate, protocol, proxy_protocol
+from sidecar.listener import gate, proxy_protocol
+from sidecar.server import protocol
 from sidecar.settings import checks, file, kinds
 from tests.support.docs import code_blocks, table
 from tests.support.processes import ROOT, free_port

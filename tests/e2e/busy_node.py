@@ -5,9 +5,9 @@ from decimal import Decimal
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from sidecar.commands.inject.rules import amount
-from tests.commands.inject.manifests import grpc, pod
+from sidecar.fleet.rules import amount
 from tests.e2e.cluster import APP, kubectl, labelled, wait_for
+from tests.fleet.inject.manifests import grpc, pod
 
 # The load is niced, so that the app itself still answers at once. It ends by itself.
 _APP_WITH_LOAD = """\

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.commands.inject.manifests import app
 from tests.e2e.cluster import RESTRICTED, Namespace, kubectl, wait_for
+from tests.fleet.inject.manifests import app
 from tests.support.processes import Process, run_command
 from tests.support.programs import program
 

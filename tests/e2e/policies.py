@@ -2,8 +2,8 @@
 
 import json
 
-from tests.commands.inject.manifests import grpc, pod
 from tests.e2e.cluster import APP, wait_for
+from tests.fleet.inject.manifests import grpc, pod
 from tests.support import charts
 
 

@@ -5,9 +5,9 @@ import socket
 
 import pytest
 
-from tests.commands.inject.manifests import grpc, workload
 from tests.e2e.cluster import APP, labelled, wait_for
 from tests.e2e.policies import wait_until_it_gives
+from tests.fleet.inject.manifests import grpc, workload
 from tests.support import charts
 from tests.support.docs import code_blocks
 from tests.support.haproxy import HAProxy, Traffic

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from tests.commands.inject.manifests import grpc, pod, workload
 from tests.e2e.cluster import APP, SIDECAR, KubectlError, labelled
+from tests.fleet.inject.manifests import grpc, pod, workload
 from tests.support.processes import run_command
 
 PROBES = {"readinessProbe": grpc(50051, periodSeconds=2)}

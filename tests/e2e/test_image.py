@@ -6,8 +6,8 @@ import os
 import pytest
 import yaml
 
-from tests.commands.inject import manifests
 from tests.e2e.cluster import APP, SIDECAR, labelled
+from tests.fleet.inject import manifests
 from tests.support.spiffe_agent import Agent
 
 APP_ID, SIDECAR_ID = "spiffe://shop.test/app", "spiffe://shop.test/sidecar"

@@ -5,10 +5,10 @@ import json
 import pytest
 import yaml
 
-from sidecar.commands.inject.kubernetes.fields import Field
-from sidecar.commands.inject.probes.variables import Variables
-from tests.commands.inject.manifests import KINDS, grpc, pod, tool, workload
+from sidecar.fleet.inject.probes.variables import Variables
+from sidecar.fleet.kubernetes.fields import Field
 from tests.e2e.cluster import APP, SIDECAR, kubectl, labelled
+from tests.fleet.inject.manifests import KINDS, grpc, pod, tool, workload
 
 ON_A_SOCKET = """
 import concurrent.futures, grpc

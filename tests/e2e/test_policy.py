@@ -5,9 +5,9 @@ What it makes of each kind of pod is in tests/interop/test_ways_in.py.
 
 import pytest
 
-from tests.commands.inject.manifests import grpc, pod, workload
 from tests.e2e.cluster import APP, SIDECAR, labelled
 from tests.e2e.policies import install_policy, wait_until_it_gives
+from tests.fleet.inject.manifests import grpc, pod, workload
 from tests.support.pki import Authority
 
 PROBES = {

@@ -5,9 +5,9 @@ import shlex
 
 import pytest
 
-from tests.commands.inject.manifests import grpc, workload
 from tests.e2e.cluster import APP, kubectl, labelled
 from tests.e2e.policies import wait_until_it_gives
+from tests.fleet.inject.manifests import grpc, workload
 from tests.support import charts, documented
 from tests.support.programs import program
 

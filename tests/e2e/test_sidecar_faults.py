@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.commands.inject.manifests import grpc, pod
 from tests.e2e.cluster import APP, SIDECAR, KubectlError, labelled
+from tests.fleet.inject.manifests import grpc, pod
 from tests.support.pki import Authority
 
 SHARED = {"shareProcessNamespace": True}

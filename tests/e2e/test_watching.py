@@ -6,10 +6,10 @@ import re
 import pytest
 import yaml
 
-from tests.commands.inject.manifests import grpc, pod, workload
 from tests.e2e.cluster import APP, SIDECAR, labelled, wait_for
 from tests.e2e.policies import install_policy
 from tests.e2e.prometheus import Prometheus
+from tests.fleet.inject.manifests import grpc, pod, workload
 from tests.support.pki import Authority
 from tests.support.processes import run_command
 from tests.support.prometheus import DASHBOARD, filled_in

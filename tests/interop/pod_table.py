@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from tests.commands.inject.manifests import app, grpc, pod, tool
+from tests.fleet.inject.manifests import app, grpc, pod, tool
 
 READY = {"readinessProbe": grpc()}
 ALL = {"startupProbe": grpc(), "readinessProbe": grpc(), "livenessProbe": grpc()}

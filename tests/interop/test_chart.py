@@ -2,8 +2,8 @@
 
 import pytest
 
-from sidecar.commands.inject.pod.risks import LIVENESS_BUDGET
-from sidecar.commands.inject.rules import CPU_REQUEST, CPU_REQUEST_WITHOUT_LIVENESS
+from sidecar.fleet.inject.pod.risks import LIVENESS_BUDGET
+from sidecar.fleet.rules import CPU_REQUEST, CPU_REQUEST_WITHOUT_LIVENESS
 from tests.support import chart_docs, charts
 from tests.support.pods import config_of
 from tests.support.programs import program

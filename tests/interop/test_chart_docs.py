@@ -5,7 +5,7 @@ import re
 import pytest
 import yaml
 
-from sidecar.commands.inject.rules import CPU_REQUEST, CPU_REQUEST_WITHOUT_LIVENESS
+from sidecar.fleet.rules import CPU_REQUEST, CPU_REQUEST_WITHOUT_LIVENESS
 from tests.support import chart_docs, charts
 from tests.support.docs import code_blocks
 from tests.support.processes import ROOT

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 import yaml
 
-from tests.commands.inject.manifests import app, grpc, tool, workload
+from tests.fleet.inject.manifests import app, grpc, tool, workload
 from tests.support import charts, documented
 from tests.support.processes import COMMAND, ROOT, clean_environment
 from tests.support.programs import program

@@ -6,9 +6,9 @@ import subprocess
 import pytest
 import yaml
 
-from sidecar.commands.inject.chart_defaults import PROBES
-from sidecar.commands.inject.pod.actions import Action
-from tests.commands.inject.manifests import IMAGE, NAME, Injected, app, grpc, run, tool, workload
+from sidecar.fleet.chart_defaults import PROBES
+from sidecar.fleet.inject.pod.actions import Action
+from tests.fleet.inject.manifests import IMAGE, NAME, Injected, app, grpc, run, tool, workload
 from tests.support import charts
 from tests.support.processes import COMMAND, ROOT, clean_environment
 from tests.support.programs import program

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.commands.inject.manifests import app, grpc, pod
 from tests.compat import V2
+from tests.fleet.inject.manifests import app, grpc, pod
 from tests.support import charts
 from tests.support.api_server import api_server
 from tests.support.processes import wait_for

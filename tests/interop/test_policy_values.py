@@ -7,7 +7,7 @@ import re
 import pytest
 import yaml
 
-from tests.commands.inject.manifests import app, grpc, pod
+from tests.fleet.inject.manifests import app, grpc, pod
 from tests.interop.policy_values import INVALID, RIGHT, UNUSABLE
 from tests.support import charts
 from tests.support.api_server import RefusedError

@@ -7,9 +7,9 @@ import re
 import pytest
 import yaml
 
-from sidecar.commands.inject import rules
 from sidecar.core.vocabulary import Level
-from tests.commands.inject.manifests import IMAGE, app, grpc, pod, run
+from sidecar.fleet import rules
+from tests.fleet.inject.manifests import IMAGE, app, grpc, pod, run
 from tests.interop import pod_table as table
 from tests.interop.pod_table import AS_VALUES, CONVERTED, HOSTILE, SKIPPED, UNTOUCHED, annotated
 from tests.support import charts

@@ -5,7 +5,7 @@ import textwrap
 
 import yaml
 
-from sidecar.commands.inject import rules
+from sidecar.fleet import rules
 from tests.support.processes import ROOT
 
 NAME = "grpc-health-sidecar"

@@ -57,7 +57,7 @@
   expression: >-
     {{ toJson .rules.probes }}.filter(kind, !variables.planned.exists(p, p.kind == kind))
 
-# The rule is liveness_stays_strict, in sidecar/commands/inject/rules.py.
+# The rule is liveness_stays_strict, in sidecar/fleet/rules.py.
 - name: strict
   expression: >-
     'liveness-require' in variables.given ? [] : variables.planned.filter(p, p.kind == 'liveness'

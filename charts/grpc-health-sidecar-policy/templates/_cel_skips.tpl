@@ -3,7 +3,7 @@ Every reason to leave a pod without the sidecar. The first that applies is given
 that those above it do not.
 
   name      of its variable in the policy
-  code      the value of the label: one of SKIP_CODES in sidecar/commands/inject/rules.py
+  code      the value of the label: one of SKIP_CODES in sidecar/fleet/rules.py
   when      a condition, or
   culprits  a list of text, of which the first in the alphabet fills the %s in `because`
   because   the sentence for the annotation, which ends with the way out

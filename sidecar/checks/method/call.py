@@ -8,7 +8,7 @@ from typing import Any
 import grpc
 from google.protobuf.message import DecodeError
 
-from sidecar.checks import faults, grpc_outcomes
+from sidecar.checks import grpc_outcomes
 from sidecar.checks.channel import DEADLINE_SLACK, NO_SUCH_METHOD
 from sidecar.checks.exchange import Exchange
 from sidecar.checks.method import built_in, outcomes, outline
@@ -29,6 +29,7 @@ from sidecar.core.vocabulary import Observation, Reason
 from sidecar.credentials.rotation import File, read_file
 from sidecar.errors import SettingError
 from sidecar.parsing.text import escape
+from sidecar.transport import faults
 
 _Code = grpc.StatusCode
 

@@ -8,8 +8,8 @@ import grpc
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from sidecar.errors import SettingError
+from sidecar.listener.sockets import bind, try_bind
 from sidecar.parsing.address import ListenAddress
-from sidecar.server.sockets import bind, try_bind
 
 SERVICES = ("", "demo.Shop")
 

@@ -17,12 +17,12 @@ from sidecar.commands.demo import tour
 from sidecar.commands.demo.app import App, AppState, parse_state
 from sidecar.commands.demo.control import control
 from sidecar.errors import SettingError
+from sidecar.listener.sockets import try_bind
+from sidecar.log import logs
 from sidecar.parsing.address import ListenAddress, parse_listen
 from sidecar.parsing.duration import parse_duration
 from sidecar.parsing.flags import PROGRAM, Parser, checked
 from sidecar.parsing.text import quote
-from sidecar.process import logs
-from sidecar.server.sockets import try_bind
 from sidecar.settings import values
 from sidecar.settings.declare import Given
 

@@ -6,8 +6,8 @@ from contextlib import asynccontextmanager
 from aiohttp import web
 
 from sidecar.commands.demo.app import App, parse_state
+from sidecar.listener.sockets import bind
 from sidecar.parsing.address import ListenAddress
-from sidecar.server.sockets import bind
 
 
 @asynccontextmanager

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from sidecar import settings
+from sidecar.commands.running import discovery
 from sidecar.core.specs import Config
 from sidecar.errors import SettingError
 from sidecar.parsing.flags import Parser
-from sidecar.process import discovery
 from sidecar.settings.declare import Given, form, spell
 from sidecar.settings.flags import add_flags, from_flags
 from sidecar.settings.given import validate

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 
-from sidecar.checks import faults, grpc_outcomes
+from sidecar.checks import grpc_outcomes
 from sidecar.commands.doctor import sniff
 from sidecar.commands.doctor.findings import Finding, Outcome, failed, listing, of_observation
 from sidecar.core.specs import GrpcSpec, HttpSpec, KindSpec
@@ -11,6 +11,7 @@ from sidecar.core.vocabulary import Observation
 from sidecar.credentials.certificate import Certificate
 from sidecar.parsing.duration import format_duration
 from sidecar.parsing.text import escape, quote, suggest
+from sidecar.transport import faults
 
 HANGS_UP = failed(
     "the app accepts a connection and closes it, in TLS and in plaintext",

@@ -4,9 +4,9 @@ import json
 from contextlib import suppress
 
 from sidecar.commands.doctor.findings import Past
+from sidecar.commands.running import client
+from sidecar.commands.running.discovery import Running
 from sidecar.parsing.address import parse_listen
-from sidecar.process import client
-from sidecar.process.discovery import Running
 
 _SHOWN = 10
 _PATIENCE = 2.0

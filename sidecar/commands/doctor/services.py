@@ -5,13 +5,13 @@ from grpc_health.v1 import health_pb2
 
 from sidecar.checks import grpc_outcomes
 from sidecar.checks.channel import health, metadata, open_channel
-from sidecar.checks.dial import Dialer
-from sidecar.checks.stream import Stream
-from sidecar.checks.tunnel import tunnel
 from sidecar.core.specs import GrpcSpec
 from sidecar.core.vocabulary import Observation
 from sidecar.credentials.store import Credentials
 from sidecar.parsing.text import redact
+from sidecar.transport.dial import Dialer
+from sidecar.transport.stream import Stream
+from sidecar.transport.tunnel import tunnel
 
 
 async def list_services(

@@ -4,12 +4,12 @@ import asyncio
 from contextlib import suppress
 from dataclasses import replace
 
-from sidecar.checks import faults
-from sidecar.checks.dial import Endpoint, connect
-from sidecar.checks.stream import Stream
 from sidecar.core.specs import ClientTls, Peer
 from sidecar.credentials.certificate import Certificate, read_certificate
 from sidecar.credentials.tls import client_context
+from sidecar.transport import faults
+from sidecar.transport.dial import Endpoint, connect
+from sidecar.transport.stream import Stream
 
 _FRAME_HEAD = 9
 _SETTINGS = 4

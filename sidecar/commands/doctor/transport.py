@@ -5,9 +5,6 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
 
-from sidecar.checks import faults
-from sidecar.checks.dial import Dialer, Endpoint, connect, hangs_up
-from sidecar.checks.stream import Stream
 from sidecar.commands.doctor import advice, sniff
 from sidecar.commands.doctor.findings import (
     Finding,
@@ -24,6 +21,9 @@ from sidecar.core.vocabulary import Observation
 from sidecar.credentials.tls import ClientContext
 from sidecar.parsing.address import TcpAddress
 from sidecar.parsing.duration import format_duration
+from sidecar.transport import faults
+from sidecar.transport.dial import Dialer, Endpoint, connect, hangs_up
+from sidecar.transport.stream import Stream
 
 _FROZEN_FIX = (
     "it is frozen (stopped, deadlocked or starved of CPU): take a thread dump, or restart it"

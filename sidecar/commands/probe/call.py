@@ -10,13 +10,9 @@ from typing import Any
 import grpc
 from grpc_health.v1.health_pb2 import HealthCheckRequest
 
-from sidecar.checks import faults, grpc_outcomes
+from sidecar.checks import grpc_outcomes
 from sidecar.checks.channel import DEADLINE_SLACK, health, metadata, open_channel
-from sidecar.checks.dial import Dialer
-from sidecar.checks.stream import Stream
-from sidecar.checks.tunnel import tunnel
 from sidecar.commands.probe import endings
-from sidecar.commands.probe.arguments import Arguments
 from sidecar.commands.probe.endings import Ending
 from sidecar.core.specs import GrpcSpec
 from sidecar.core.vocabulary import Observation
@@ -24,7 +20,12 @@ from sidecar.credentials.store import Credentials
 from sidecar.credentials.tls import ClientContext
 from sidecar.errors import SettingError
 from sidecar.parsing.duration import format_duration
+from sidecar.parsing.probe_arguments import Arguments
 from sidecar.parsing.text import redact
+from sidecar.transport import faults
+from sidecar.transport.dial import Dialer
+from sidecar.transport.stream import Stream
+from sidecar.transport.tunnel import tunnel
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 1.0
 

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from sidecar.commands.probe import is_link
-from sidecar.commands.probe.arguments import Arguments, parse_arguments
-from sidecar.commands.probe.goflags import HelpWantedError
 from sidecar.errors import SettingError
 from sidecar.parsing.duration import format_duration
 from sidecar.parsing.flags import PROGRAM, VERSION
+from sidecar.parsing.goflags import HelpWantedError
+from sidecar.parsing.probe_arguments import Arguments, parse_arguments
 from sidecar.parsing.text import escape
 
 if TYPE_CHECKING:

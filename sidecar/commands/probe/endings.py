@@ -4,10 +4,11 @@ import re
 from enum import IntEnum
 from typing import NamedTuple
 
-from sidecar.checks import faults, grpc_outcomes
+from sidecar.checks import grpc_outcomes
 from sidecar.core.vocabulary import Observation
 from sidecar.parsing.duration import format_duration
 from sidecar.parsing.text import escape, quote
+from sidecar.transport import faults
 
 _GO_CODES = {"CANCELLED": "Canceled"}
 # In place of hints that name a setting of the sidecar.

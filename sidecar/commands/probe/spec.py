@@ -1,6 +1,5 @@
 """From the old tool's flags to the spec of a grpc check."""
 
-from sidecar.commands.probe.arguments import Arguments
 from sidecar.core.specs import ClientTls, GrpcSpec, Peer, Spiffe
 from sidecar.errors import SettingError
 from sidecar.parsing.address import (
@@ -10,6 +9,7 @@ from sidecar.parsing.address import (
     parse_target,
 )
 from sidecar.parsing.headers import Header, parse_header
+from sidecar.parsing.probe_arguments import Arguments
 from sidecar.parsing.text import quote
 
 # The old tool takes these without complaint, and they have no effect.

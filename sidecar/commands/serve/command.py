@@ -10,12 +10,14 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING
 
+from sidecar.commands.running import discovery
 from sidecar.commands.serve import SIGNALS, hold_signals
 from sidecar.commands.serve.child import read_settings
 from sidecar.core.specs import Config
+from sidecar.log import logs
 from sidecar.parsing.duration import format_duration
 from sidecar.parsing.text import escape
-from sidecar.process import discovery, logs, memory_limit
+from sidecar.process import memory_limit
 from sidecar.process.heap import collect_garbage_sooner, keep_the_heap_small
 
 if TYPE_CHECKING:

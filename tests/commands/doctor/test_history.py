@@ -7,7 +7,7 @@ import pytest
 from sidecar.commands.doctor import render
 from sidecar.commands.doctor.findings import Diagnosis
 from sidecar.commands.doctor.history import recent_past
-from sidecar.process.discovery import Running
+from sidecar.commands.running.discovery import Running
 from tests.support import peers
 from tests.support.processes import run_command
 

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from sidecar.commands.probe.arguments import FLAGS
+from sidecar.parsing.probe_arguments import FLAGS
 from tests.support import peers
 from tests.support.container import Container
 from tests.support.processes import COMMAND, free_port, imported_modules, run_command

@@ -1,1 +1,0 @@
-"""Adds the sidecar to manifests. `yaml_edit` owns their text, and the rest sees only values."""

@@ -1,0 +1,1 @@
+"""How `drain`, `status` and `doctor` find a running sidecar and ask it."""

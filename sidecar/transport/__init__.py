@@ -1,0 +1,1 @@
+"""Connections to the app, and whose fault it is when one fails."""

@@ -1,0 +1,185 @@
+"""The sidecar makes no pod worse: its class, its quota, and the objects around it."""
+
+import pytest
+import yaml
+
+from sidecar.fleet.rules import CPU_REQUEST, CPU_REQUEST_WITHOUT_LIVENESS
+from tests.fleet.inject.manifests import Injected, app, grpc, pod, run, workload
+
+FULL = {"cpu": "2", "memory": "1Gi"}
+REQUESTS = {"cpu": CPU_REQUEST_WITHOUT_LIVENESS, "memory": "56Mi"}
+USUAL = {"requests": REQUESTS, "limits": {"memory": "128Mi"}}
+LIMITED = {"cpu": "100m", "memory": "128Mi"}
+
+
+def sized(resources, name="app"):
+    return app(name, resources=resources, readinessProbe=grpc())
+
+
+@pytest.mark.parametrize(
+    ("resources", "annotations", "expected"),
+    [
+        ({}, {}, None),
+        ({"requests": {"cpu": 0}}, {}, None),
+        ({"requests": FULL}, {}, USUAL),
+        ({"limits": FULL}, {}, {"requests": LIMITED, "limits": LIMITED}),
+        (
+            {"limits": FULL, "requests": {"cpu": "2000m", "memory": 2**30}},
+            {"cpu-limit": "1"},
+            dict.fromkeys(["requests", "limits"], LIMITED | {"cpu": "1"}),
+        ),
+        *(
+            ({"limits": {"cpu": 1, "memory": memory}}, {}, {"requests": LIMITED, "limits": LIMITED})
+            for memory in ("+1G", "1E9", "1e+9", "1Pi", "1000000000000m")
+        ),
+        (
+            {"requests": FULL},
+            {"cpu-limit": "5m"},
+            {"requests": REQUESTS | {"cpu": "5m"}, "limits": LIMITED | {"cpu": "5m"}},
+        ),
+        ({"limits": FULL, "requests": {"cpu": 0.5}}, {}, USUAL | {"limits": LIMITED}),
+        (
+            {"limits": {"cpu": 1}},
+            {"cpu-request": "1", "memory-limit": "none"},
+            {"requests": {"cpu": "1", "memory": "56Mi"}, "limits": {"cpu": "1"}},
+        ),
+    ],
+)
+def test_the_sidecars_resources_follow_the_pods(resources, annotations, expected):
+    result = Injected(pod(sized(resources), annotations=annotations))
+    assert result.sidecar.get("resources") == expected
+    assert not result.warnings
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({}, CPU_REQUEST),
+        ({"keep-liveness": "true"}, CPU_REQUEST_WITHOUT_LIVENESS),
+        ({"cpu-request": "10m"}, "10m"),
+        ({"cpu-request": "none"}, None),
+    ],
+)
+def test_it_asks_for_more_cpu_where_liveness_depends_on_it(options, expected):
+    probed = sized({"requests": FULL}) | {"livenessProbe": grpc()}
+    requests = Injected(pod(probed), **options).sidecar["resources"]["requests"]
+    assert requests.get("cpu") == expected
+
+
+def test_an_init_container_counts_towards_the_class():
+    result = Injected(pod(sized({"limits": FULL}), initContainers=[app("prepare")]))
+    assert result.sidecar["resources"] == USUAL
+
+
+@pytest.mark.parametrize(
+    ("resources", "option", "says"),
+    [({"limits": FULL}, "cpu-request", "Guaranteed"), ({}, "cpu-limit", "BestEffort")],
+)
+def test_an_annotation_wins_and_is_warned_of(resources, option, says):
+    result = Injected(pod(sized(resources), annotations={option: "50m"}))
+    assert "50m" in str(result.sidecar["resources"])
+    assert f"make this {says} pod Burstable" in result.warnings
+
+
+def test_pod_level_resources_are_shared():
+    result = Injected(pod(sized({"limits": FULL}), resources={"limits": FULL}))
+    assert "resources" not in result.sidecar
+    assert "shares the pod-level resources" in result.warnings
+
+
+def other(kind, name="shop", metadata=None, **fields):
+    return {
+        "apiVersion": "v1",
+        "kind": kind,
+        "metadata": {"name": name, **(metadata or {})},
+    } | fields
+
+
+def warnings(*objects, **options):
+    report = run(yaml.safe_dump_all(objects), **options).report
+    return "\n".join(line for line in report if "warning" in line)
+
+
+@pytest.mark.parametrize(
+    ("rule", "rejected"),
+    [
+        ({"min": {"cpu": "500m"}}, "cpu"),
+        ({"default": {"cpu": "5m"}}, "cpu"),
+        ({"min": {"cpu": "10m", "memory": "32Mi"}, "max": FULL}, None),
+        ({"max": {"memory": "100Mi"}}, "memory"),
+        ({"maxLimitRequestRatio": {"memory": 2}}, "memory"),
+        ({"min": "nonsense"}, None),
+    ],
+)
+def test_a_limit_range(rule, rejected):
+    limits = other("LimitRange", spec={"limits": [{"type": "Container", **rule}]})
+    said = warnings(pod(sized({"requests": FULL})), limits)
+    assert f"will reject the sidecar's {rejected}" in said if rejected else not said
+
+
+def test_a_limit_range_of_another_namespace_is_no_concern():
+    rule = {"type": "Container", "min": {"cpu": "500m"}}
+    limits = other("LimitRange", metadata={"namespace": "a"}, spec={"limits": [rule]})
+    assert not warnings(limits, pod(sized({"requests": FULL})) | {"metadata": {"namespace": "b"}})
+
+
+def utilization(source, **more):
+    target = {"type": "Utilization", "averageUtilization": 60}
+    return [{source: {"name": "cpu", "target": target, **more}}]
+
+
+@pytest.mark.parametrize(
+    ("app_request", "own_request", "metrics", "warning"),
+    [
+        ("2", "100m", [], ""),
+        ("2", "none", [], "needs a cpu request on every container"),
+        (None, "none", utilization("resource"), ""),
+        ("100m", "100m", utilization("resource"), "has 50% of their cpu request"),
+        ("100m", "100m", utilization("containerResource", container="app"), ""),
+    ],
+)
+def test_an_autoscaler(app_request, own_request, metrics, warning):
+    spec = {"scaleTargetRef": {"kind": "Deployment", "name": "shop"}, "metrics": metrics}
+    scaled = workload("Deployment", sized({"requests": {"cpu": app_request}}))
+    said = warnings(other("HorizontalPodAutoscaler", spec=spec), scaled, cpu_request=own_request)
+    assert warning in said
+    assert bool(said) == bool(warning)
+
+
+@pytest.mark.parametrize(
+    ("labels", "in_mesh", "warned"),
+    [
+        ({"sidecar.istio.io/inject": "true"}, False, True),
+        ({"istio.io/rev": "canary"}, False, True),
+        ({}, True, True),
+        ({"sidecar.istio.io/inject": "false"}, True, False),
+        ({}, False, False),
+    ],
+)
+def test_istio(labels, in_mesh, warned):
+    mesh = {"labels": {"istio-injection": "enabled" if in_mesh else "disabled"}}
+    objects = [other("Namespace", metadata=mesh), pod(sized({})) | {"metadata": {"labels": labels}}]
+    assert ("Istio" in warnings(*objects)) is warned
+    assert not warnings(*objects, native="false")
+
+
+@pytest.mark.parametrize(
+    ("command", "mount", "warned"),
+    [
+        (["sh", "/hooks/ready.sh"], {}, True),
+        (["/hooks"], {"subPath": "ready.sh"}, True),
+        (["sh", "/hooks/other.sh"], {}, False),
+        (["sh", "/hooks/ready.sh"], {"name": "elsewhere"}, False),
+    ],
+)
+def test_a_script_from_a_config_map(command, mount, warned):
+    scripts = other(
+        "ConfigMap", data={"ready.sh": "grpc_health_probe -addr=:1", "other.sh": "true"}
+    )
+    mounts = [{"name": "hooks", "mountPath": "/hooks"} | mount]
+    probed = app(readinessProbe={"exec": {"command": command}}, volumeMounts=mounts)
+    volumes = [{"name": "hooks", "configMap": {"name": "shop"}}]
+    found = pod(probed, volumes=volumes)
+    assert ("runs a script from" in warnings(found, scripts)) is warned
+    custom = other("Gateway", spec={"template": found})
+    assert ("does not know this kind" in warnings(custom, scripts)) is warned
