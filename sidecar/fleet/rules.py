@@ -14,6 +14,8 @@ from typing import NamedTuple
 
 PREFIX = "grpc-health-sidecar/"
 PRESENT_LABEL = f"{PREFIX}present"
+ADDED_BY_LABEL = f"{PREFIX}added-by"
+"""Has the value `policy` on a pod that the policy converted."""
 SKIPPED_LABEL = f"{PREFIX}skipped"
 SKIPPED_BECAUSE_ANNOTATION = f"{PREFIX}skipped-because"
 CONFIG_ANNOTATION = f"{PREFIX}config"
@@ -93,6 +95,11 @@ EMPTY_SERVICE_CHECK = "grpc"
 METHOD_CHECK = "[^./]+$"
 """A gRPC check with no name is named for its service, for this part of its method, or else
 EMPTY_SERVICE_CHECK."""
+
+LIVENESS_SECONDS = 50
+"""How long a converted liveness probe waits before it gives up, so that the sidecar can restart."""
+POD_IP_VARIABLE = "POD_IP"
+"""The sidecar's variable for the pod's address, which a target names as $(POD_IP)."""
 
 TOOL_MENTION = "grpc[-_]health[-_]probe"
 SHELL = r"(?:[\w./]*/)?(?:ba|da|a)?sh -[eux]*c[eux]*"
