@@ -9,7 +9,7 @@ from sidecar.checks.resources import Resources
 from sidecar.checks.subprocesses import ended
 from sidecar.core.specs import ExecSpec
 from sidecar.core.vocabulary import Observation, Reason
-from sidecar.process.errand import Errand
+from sidecar.process.single_flight import SingleFlightThread
 from sidecar.transport import faults
 
 _KEPT_OUTPUT = 1024
@@ -32,7 +32,7 @@ class Check:
     def __init__(self, spec: ExecSpec, resources: Resources) -> None:
         self._spec = spec
         self._children = resources.children
-        self._reach = Errand(_reach)
+        self._reach = SingleFlightThread(_reach)
 
     async def __call__(self, timeout: float) -> Observation:
         try:

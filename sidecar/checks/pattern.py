@@ -9,7 +9,7 @@ import re
 import regex
 
 from sidecar.core.vocabulary import Observation, Reason
-from sidecar.process.errand import Errand
+from sidecar.process.single_flight import SingleFlightThread
 from sidecar.transport import faults
 from sidecar.transport.stream import EXPECTED
 
@@ -46,7 +46,7 @@ def _with_literal_braces(pattern: str) -> str:
 class Search:
     def __init__(self, pattern: str, turn_to_read: asyncio.Lock) -> None:
         self._pattern = regex.compile(_with_literal_braces(pattern))
-        self._search = Errand(self._found_in)
+        self._search = SingleFlightThread(self._found_in)
         self._turn = turn_to_read
         self._rested_at = 0.0
 

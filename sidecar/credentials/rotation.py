@@ -9,7 +9,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from sidecar.errors import EXHAUSTION, SettingError
 from sidecar.parsing.text import quote
-from sidecar.process.errand import Errand
+from sidecar.process.single_flight import SingleFlightThread
 
 log = logging.getLogger("sidecar")
 
@@ -71,7 +71,7 @@ class Rotating(Generic[T]):
         self._judged_problems: Mapping[str, str] = {}
         self._judging = False
         """The files have been read. What takes time now is the CPU, and not their volume."""
-        self._follow_aside = Errand(self._follow)
+        self._follow_aside = SingleFlightThread(self._follow)
 
     def current(self) -> T:
         """The last good value. Only once there is one."""

@@ -20,7 +20,7 @@ from sidecar.core.cache import Cache
 from sidecar.core.probes import Probes
 from sidecar.core.vocabulary import CHECK_REASONS, Observation, Probe, Reason, Verdict
 from sidecar.credentials.store import Credentials
-from sidecar.process.errand import Errand
+from sidecar.process.single_flight import SingleFlightThread
 
 BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0)
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -74,7 +74,7 @@ class Metrics:
         self._requests = {(probe, ok): 0 for probe in Probe for ok in (True, False)}
         self._lags = deque([0.0], maxlen=60 // _LAG_PERIOD)
         self._timer: asyncio.TimerHandle | None = None
-        self._import = Errand(importlib.import_module)
+        self._import = SingleFlightThread(importlib.import_module)
         self._exposition: ModuleType | None = None
         self._scrape: asyncio.Task[bytes] | None = None
         """The rendering that has not taken its figures yet, and so can be joined."""

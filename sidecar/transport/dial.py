@@ -13,7 +13,7 @@ from sidecar.core.specs import Peer
 from sidecar.core.vocabulary import Observation, Reason
 from sidecar.credentials.tls import ClientContext
 from sidecar.parsing.address import LOOPBACKS, Address, TcpAddress, UnixAddress, parse_ip
-from sidecar.process.errand import Errand
+from sidecar.process.single_flight import SingleFlightThread
 from sidecar.transport import faults
 from sidecar.transport.stream import Stream
 
@@ -32,7 +32,7 @@ class Dialer:
     def __init__(self, peer: Peer) -> None:
         self._peer = peer
         self._known = _without_lookup(peer.address)
-        self._lookup = Errand(_look_up)
+        self._lookup = SingleFlightThread(_look_up)
 
     async def resolve(self) -> list[Endpoint]:
         """Raises OSError."""

@@ -11,7 +11,7 @@ from sidecar.credentials.certificate import read_certificate, split_chain
 from sidecar.credentials.rotation import PATIENCE, File
 from sidecar.credentials.spiffe.workload import Svid, Workload, domain_of
 from sidecar.credentials.tls import ClientContext, bare_client, identify
-from sidecar.process.errand import Errand
+from sidecar.process.single_flight import SingleFlightThread
 
 _BUILD_PATIENCE = 1.0
 _ID_WITH_A_PATH = re.compile(r"spiffe://[^/?#]+(/[^/?#]+)+")
@@ -30,7 +30,7 @@ class Identity:
         self.settings = ["spiffe"]
         self._workload, self._app_id, self._alpn = workload, app_id, alpn
         self._built = _Built()
-        self._building = Errand(self._build)
+        self._building = SingleFlightThread(self._build)
 
     @property
     def value(self) -> ClientContext | None:

@@ -10,7 +10,7 @@ from typing import Generic, TypeVar
 T = TypeVar("T")
 
 
-class Errand(Generic[T]):
+class SingleFlightThread(Generic[T]):
     """Runs `work` in a thread of its own, once at a time. Callers share the run under way.
 
     So a hung mount or resolver holds one thread however often it is asked. In a shared pool it
