@@ -223,7 +223,7 @@ class Pod:
 
     def signal_sidecar(self, signal):
         """Needs shareProcessNamespace: PID 1 ignores SIGKILL and SIGSTOP from its own namespace."""
-        finder = "from sidecar.process import discovery; print(discovery.find()[0].pid)"
+        finder = "from sidecar.commands.running.discovery import find; print(find()[0].pid)"
         pid = int(self.python(SIDECAR, finder))
         self.python(APP, f"import os, signal; os.kill({pid}, signal.SIG{signal})")
 
