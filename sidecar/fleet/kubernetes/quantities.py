@@ -23,13 +23,40 @@ def requested(container: Field, resource: str) -> Decimal:
     return size(resources["requests"][resource] or resources["limits"][resource])
 
 
+def requested_by_containers(spec: Field, resource: str) -> Decimal:
+    """The most that a pod's containers request at one time.
+
+    Native sidecars count throughout, even beside an init container that ends before they start.
+    """
+    inits = spec["initContainers"].items()
+    native = [requested(each, resource) for each in inits if each["restartPolicy"]]
+    passing = [requested(each, resource) for each in inits if not each["restartPolicy"]]
+    apps = sum((requested(each, resource) for each in spec["containers"].items()), Decimal(0))
+    return sum(native, max([apps, *passing]))
+
+
+def has_pod_level_resources(spec: Field) -> bool:
+    """A `resources` that is there, but names no CPU or memory, does not count."""
+    return any(spec["resources"][side][name] for side in ("requests", "limits") for name in COUNTED)
+
+
+def requested_by_pod(spec: Field, resource: str) -> Decimal:
+    """A pod-level request that is absent is the containers' total, or else the pod's limit."""
+    if request := spec["resources"]["requests"][resource]:
+        return size(request)
+    return requested_by_containers(spec, resource) or size(spec["resources"]["limits"][resource])
+
+
 def qos_class(spec: Field) -> str:
-    holders = [spec] if spec["resources"].mapping() else all_containers(spec)
-    pairs = [
-        (requested(each, name), size(each["resources"]["limits"][name]))
-        for each in holders
-        for name in COUNTED
-    ]
+    if has_pod_level_resources(spec):
+        limits = spec["resources"]["limits"]
+        pairs = [(requested_by_pod(spec, name), size(limits[name])) for name in COUNTED]
+    else:
+        pairs = [
+            (requested(each, name), size(each["resources"]["limits"][name]))
+            for each in all_containers(spec)
+            for name in COUNTED
+        ]
     if not any(request or limit for request, limit in pairs):
         return "BestEffort"
     if all(limit > 0 and request == limit for request, limit in pairs):

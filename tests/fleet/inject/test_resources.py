@@ -3,11 +3,13 @@
 import pytest
 import yaml
 
+from sidecar.fleet.chart_defaults import RESOURCES
 from sidecar.fleet.rules import CPU_REQUEST, CPU_REQUEST_WITHOUT_LIVENESS
 from tests.fleet.inject.manifests import Injected, app, grpc, pod, run, workload
 
+MEMORY = RESOURCES["requests"]["memory"]
 FULL = {"cpu": "2", "memory": "1Gi"}
-REQUESTS = {"cpu": CPU_REQUEST_WITHOUT_LIVENESS, "memory": "56Mi"}
+REQUESTS = {"cpu": CPU_REQUEST_WITHOUT_LIVENESS, "memory": MEMORY}
 USUAL = {"requests": REQUESTS, "limits": {"memory": "128Mi"}}
 LIMITED = {"cpu": "100m", "memory": "128Mi"}
 
@@ -41,7 +43,7 @@ def sized(resources, name="app"):
         (
             {"limits": {"cpu": 1}},
             {"cpu-request": "1", "memory-limit": "none"},
-            {"requests": {"cpu": "1", "memory": "56Mi"}, "limits": {"cpu": "1"}},
+            {"requests": {"cpu": "1", "memory": MEMORY}, "limits": {"cpu": "1"}},
         ),
     ],
 )
@@ -81,10 +83,35 @@ def test_an_annotation_wins_and_is_warned_of(resources, option, says):
     assert f"make this {says} pod Burstable" in result.warnings
 
 
-def test_pod_level_resources_are_shared():
-    result = Injected(pod(sized({"limits": FULL}), resources={"limits": FULL}))
-    assert "resources" not in result.sidecar
-    assert "shares the pod-level resources" in result.warnings
+CPU_ALONE = {"requests": {"cpu": CPU_REQUEST_WITHOUT_LIVENESS}}
+HALF = {"cpu": "1", "memory": "512Mi"}
+
+
+@pytest.mark.parametrize(
+    ("of_pod", "of_app", "expected"),
+    [
+        ({}, {"requests": FULL}, USUAL),
+        ({"limits": {}}, {"limits": FULL}, {"requests": LIMITED, "limits": LIMITED}),
+        ({"requests": FULL, "limits": FULL}, {}, USUAL),
+        ({"requests": FULL}, {"requests": HALF}, USUAL),
+        ({"requests": FULL}, {"limits": FULL}, None),
+        ({"requests": FULL}, {"requests": {"memory": "1000Mi"}}, CPU_ALONE),
+        ({"limits": FULL}, {"requests": HALF}, USUAL),
+        ({"limits": FULL}, {"limits": FULL}, None),
+        # The pod requests its limit only for as long as no container requests anything.
+        ({"limits": FULL}, {}, None),
+        ({"limits": {"memory": "1Gi"}}, {}, CPU_ALONE),
+        (
+            {"requests": {"memory": "99Mi"}, "limits": {"memory": "99Mi"}},
+            {},
+            {"requests": REQUESTS},
+        ),
+    ],
+)
+def test_beside_pod_level_resources_it_gets_what_fits(of_pod, of_app, expected):
+    result = Injected(pod(sized(of_app), resources=of_pod))
+    assert result.sidecar.get("resources") == expected
+    assert "make this" not in result.warnings
 
 
 def other(kind, name="shop", metadata=None, **fields):

@@ -1,18 +1,13 @@
-"""The sidecar's requests and limits, which follow the pod's.
-
-So the pod keeps its QoS class, and still has every limit that a quota may demand of it.
-"""
+"""The sidecar's requests and limits: the defaults for its pod, and what a user gives instead."""
 
 from sidecar.errors import SettingError
 from sidecar.fleet.chart_defaults import CPU_LIMIT, RESOURCES
 from sidecar.fleet.inject.options import InjectOptions
-from sidecar.fleet.kubernetes.fields import Field, all_containers
+from sidecar.fleet.kubernetes.fields import Field
 from sidecar.fleet.kubernetes.pods import answers_liveness
-from sidecar.fleet.kubernetes.quantities import COUNTED, qos_class, size
+from sidecar.fleet.kubernetes.quantities import COUNTED, has_pod_level_resources, qos_class, size
 from sidecar.fleet.rules import amount, default_cpu_request
-
-Sizes = dict[str, dict[str, str]]
-"""Quantities by `requests` or `limits`, and then by resource."""
+from sidecar.fleet.sizes import Sizes, burstable_sizes, default_sizes
 
 OPTIONS = {
     f"{name}-{side}": (f"{side}s", name) for name in COUNTED for side in ("request", "limit")
@@ -25,18 +20,18 @@ _EARLY_CPU_REQUEST = amount("10m")
 
 def for_pod(spec: Field, options: InjectOptions, *, for_liveness: bool) -> Sizes:
     """`for_liveness` is whether a liveness probe will ask the sidecar. Raises SettingError."""
+    defaults = default_sizes(spec, for_liveness=for_liveness)
+    if has_pod_level_resources(spec):
+        return overridden(defaults, options)
     qos = qos_class(spec)
-    given = any(options.get(name) for name in OPTIONS)
-    if (qos == "BestEffort" and not given) or spec["resources"].mapping():
-        return overridden({}, options)
-    limits = dict(RESOURCES["limits"])
-    if all(size(each["resources"]["limits"]["cpu"]) for each in all_containers(spec)):
-        limits = {"cpu": CPU_LIMIT} | limits
-    if qos == "Guaranteed":
-        limits = {name: options.get(f"{name}-limit") or limit for name, limit in limits.items()}
-        return overridden({"requests": limits, "limits": limits}, options)
-    cpu = default_cpu_request(answers_liveness=for_liveness)
-    return overridden({"requests": RESOURCES["requests"] | {"cpu": cpu}, "limits": limits}, options)
+    if qos == "BestEffort" and any(options.get(name) for name in OPTIONS):
+        defaults = burstable_sizes(spec, for_liveness=for_liveness)
+    elif qos == "Guaranteed":  # so that a limit that is given keeps the class
+        limits = {
+            name: options.get(f"{name}-limit") or defaults["limits"][name] for name in COUNTED
+        }
+        defaults = {"requests": limits, "limits": limits}
+    return overridden(defaults, options)
 
 
 def overridden(defaults: Sizes, options: InjectOptions) -> Sizes:

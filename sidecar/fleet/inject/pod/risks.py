@@ -11,7 +11,7 @@ from sidecar.fleet.inject.probes.translate import ProbeQuestion, shares_connecti
 from sidecar.fleet.inject.probes.variables import Variables
 from sidecar.fleet.kubernetes.fields import Field, strings
 from sidecar.fleet.kubernetes.pods import Site
-from sidecar.fleet.kubernetes.quantities import qos_class
+from sidecar.fleet.kubernetes.quantities import has_pod_level_resources, qos_class
 from sidecar.fleet.rules import MEMORY_FLOOR, PREFIX
 from sidecar.parsing.duration import format_duration
 
@@ -92,7 +92,7 @@ def pod_risks(before: Field, after: Field, config: Config, user: int | None) -> 
         yield f"the sidecar runs as the app's user, {user}, to open its files or socket"
     if (was := qos_class(before)) != (now := qos_class(after)):
         yield f"the sidecar's requests and limits, as given, make this {was} pod {now}"
-    if before["resources"].mapping():
+    if has_pod_level_resources(before):
         yield (
             f"the sidecar shares the pod-level resources; leave it {MEMORY_FLOOR} of memory there,"
             " and room for any request that it is given"
