@@ -5,6 +5,7 @@ and to RE2, which Helm and CEL use. The charts restate the functions, and
 tests/interop/test_ways_in.py holds them to these. Only the standard library is imported.
 """
 
+import math
 import re
 from collections.abc import Collection, Mapping
 from decimal import Decimal
@@ -38,6 +39,9 @@ SKIP_CODES: Mapping[str, str] = {
     "error": "The policy itself failed on the pod, as it can on a very large one",
 }
 """The values of SKIPPED_LABEL, and what each means."""
+
+STRICT_OWNERS = (("operators.coreos.com", "CatalogSource"),)
+"""By API group and kind, the owners that replace a pod in which they find an added container."""
 
 # Quantities and resources.
 
@@ -112,6 +116,33 @@ ONE_COMMAND = rf"(?:exec )?([\w./-]+ {_PLAIN}(?:{_QUOTED}{_PLAIN})*)(?:{_OR_FAIL
 """A script with no variable, glob, operator, assignment or second line."""
 
 
+LIVENESS_SETTINGS = ("liveness-require", "liveness-service")
+"""They mean nothing unless liveness asks the sidecar, so to give one is to ask for that."""
+
+
+def converts_liveness(
+    keep: bool | None, *, is_listed: bool, has_setting: bool, lacks_credentials: bool
+) -> bool:
+    """Whether a gRPC liveness probe is pointed at the sidecar, or stays as it is written.
+
+    `keep` is the value of `keep-liveness`, and None for `auto`. Then the pod has to ask:
+    `is_listed` is whether `probes` lists liveness, and `has_setting` whether one of
+    LIVENESS_SETTINGS is given. `lacks_credentials` is whether the settings add TLS, a client
+    certificate, SPIFFE or a header that the probe does not have, so that it could only fail.
+    """
+    if keep is None:
+        return is_listed or has_setting or lacks_credentials
+    return not keep
+
+
+def liveness_failure_threshold(threshold: int, period_seconds: int) -> int:
+    """The `failureThreshold` of a liveness probe once it asks the sidecar. It never falls.
+
+    The first failure may come at the very moment that the sidecar goes, so it buys no time.
+    """
+    return max(threshold, math.ceil(LIVENESS_SECONDS / period_seconds) + 1)
+
+
 def liveness_stays_strict(
     services: Collection[str],
     readiness_services: Collection[str],
@@ -166,7 +197,7 @@ ANNOTATIONS: Mapping[str, ValueForm] = {
     "image-pull-policy": ValueForm(
         f"(?i:{'|'.join(PULL_POLICIES)})", "write Always, IfNotPresent or Never"
     ),
-    "keep-liveness": _BOOLEAN,
+    "keep-liveness": ValueForm(f"(?i:auto)|{_BOOLEAN.pattern}", "write auto, true or false"),
     "native": _BOOLEAN,
     "checks": ValueForm("(?s:.*)", "write a YAML list of checks"),
     "probes": ValueForm(

@@ -185,8 +185,8 @@
       "advice": "write true or false"
     },
     "keep-liveness": {
-      "pattern": "^((?i:true|t|yes|y|on|1|enabled|false|f|no|n|off|0|disabled))$",
-      "advice": "write true or false"
+      "pattern": "^((?i:auto)|(?i:true|t|yes|y|on|1|enabled|false|f|no|n|off|0|disabled))$",
+      "advice": "write auto, true or false"
     },
     "listen": {
       "pattern": "^(((\\*|0\\.0\\.0\\.0|\\[::\\])?:)?([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5]))$",

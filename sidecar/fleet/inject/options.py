@@ -15,6 +15,9 @@ from sidecar.settings.declare import Given, spell
 from sidecar.settings.given import validate
 from sidecar.settings.model import TopLevel
 
+AUTO = "auto"
+"""The default of `keep-liveness`, which is otherwise True or False."""
+
 
 def _quantity(text: str) -> str | None:
     return None if text.lower() == "none" else text
@@ -39,6 +42,10 @@ def _identifier(text: str) -> int | None:
     return int(text)
 
 
+def _keep_liveness(text: str) -> bool | str:
+    return AUTO if text.lower() == AUTO else values.boolean(text)
+
+
 def _probes(text: str) -> str:
     return ",".join(rules.listed_probes(text))
 
@@ -46,7 +53,7 @@ def _probes(text: str) -> str:
 _READERS: Mapping[str, Callable[[str], Any]] = {
     "inject": values.boolean,
     "image-pull-policy": _pull_policy,
-    "keep-liveness": values.boolean,
+    "keep-liveness": _keep_liveness,
     "native": values.boolean,
     "probes": _probes,
     "pre-stop-sleep": rules.sleep_seconds,

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from sidecar.fleet.kubernetes.fields import Field
+from sidecar.fleet.rules import STRICT_OWNERS
 from sidecar.parsing.text import escape
 
 _TEMPLATE = ("spec", "template")
@@ -38,5 +39,16 @@ def controller_of(found: Field) -> Field | None:
     """The owner reference of whatever made this object and keeps it up to date."""
     for owner in found["metadata"]["ownerReferences"].items():
         if owner["controller"].value is True:
+            return owner
+    return None
+
+
+def strict_owner_of(pod: Field) -> Field | None:
+    """The reference to an owner that would replace this pod if it had the sidecar.
+
+    OLM does so to a catalog's pod, and some of its releases do not mark themselves `controller`.
+    """
+    for owner in pod["metadata"]["ownerReferences"].items():
+        if (api_group(owner["apiVersion"].text()), owner["kind"].text()) in STRICT_OWNERS:
             return owner
     return None
