@@ -9,6 +9,7 @@ from sidecar.checks.resources import Resources
 from sidecar.checks.subprocesses import ended
 from sidecar.core.specs import ExecSpec
 from sidecar.core.vocabulary import Observation, Reason
+from sidecar.process.memory_limit import MIB
 from sidecar.process.single_flight import SingleFlightThread
 from sidecar.transport import faults
 
@@ -73,9 +74,10 @@ class Check:
         if status == 0:
             return _PASSED
         how = f"exited with {status}" if status > 0 else f"was ended by signal {-status}"
-        failed = Observation(
-            Reason.NOT_SERVING, f"the command {how}", "run it by hand in the sidecar's container"
-        )
+        hint = "run it by hand in the sidecar's container"
+        if (limit := self._children.memory_limit) is not None:
+            hint += f"; it may allocate {limit // MIB} MiB, and more under a higher memory limit"
+        failed = Observation(Reason.NOT_SERVING, f"the command {how}", hint)
         return failed.because(output.decode(errors="replace").strip())
 
 

@@ -1,6 +1,7 @@
-"""Notices a cgroup memory limit that is too near the sidecar's working set.
+"""Reads the memory limit of the sidecar's cgroup, and how much of it is left.
 
-Such a limit does not kill the process. The kernel evicts its code pages instead, and it crawls.
+A limit near the working set does not kill the process. The kernel evicts its code pages instead,
+and it crawls, so such a limit earns a warning.
 """
 
 import re
@@ -41,15 +42,27 @@ def room(root: Path = Path("/")) -> int | None:
         return None
 
 
+def limit_that_kills_all(root: Path = Path("/")) -> int | None:
+    """The limit at which the kernel kills every process of the container, if there is one.
+
+    The kubelet asks for that on cgroup v2. Otherwise only the largest process is killed.
+    """
+    with suppress(OSError, ValueError):
+        for size, group in _limits(root):
+            if (group / "memory.oom.group").read_text().strip() == "1":
+                return size
+    return None
+
+
 def _pinned(group: Path) -> int:
-    """The bytes that the kernel cannot take back."""
+    """The bytes that the kernel cannot take back. `shmem` is the files in a tmpfs."""
     lines = (group / "memory.stat").read_text().splitlines()
     stat = {name: int(size) for name, size in map(str.split, lines)}
     if "total_rss" in stat:  # cgroup v1
-        return stat["total_rss"]
+        return stat["total_rss"] + stat.get("total_shmem", 0)
     # `kernel`, which is there from Linux 5.18, includes the caches of names and inodes.
     kernel = max(0, stat.get("kernel", 0) - stat.get("slab_reclaimable", 0))
-    return stat.get("anon", 0) + stat.get("sock", 0) + kernel
+    return stat.get("anon", 0) + stat.get("shmem", 0) + stat.get("sock", 0) + kernel
 
 
 def _limits(root: Path) -> Iterator[tuple[int, Path]]:

@@ -41,8 +41,10 @@ def test_no_proc_is_no_warning(tmp_path):
         ({"anon": 40, "file": 30, "sock": 1, "kernel": 50, "slab_reclaimable": 47}, 84),
         ({"anon": 40, "file": 30, "slab_reclaimable": 47}, 88),
         ({"rss": 1, "total_rss": 40, "total_cache": 30}, 88),
+        ({"anon": 40, "file": 30, "shmem": 20}, 68),
+        ({"total_rss": 40, "total_cache": 30, "total_shmem": 20}, 68),
     ],
-    ids=["v2", "v2 before Linux 5.18", "v1"],
+    ids=["v2", "v2 before Linux 5.18", "v1", "v2 with a tmpfs", "v1 with a tmpfs"],
 )
 def test_what_the_kernel_can_take_back_counts_as_room(tmp_path, stat, room):
     (group := tmp_path / "sys/fs/cgroup").mkdir(parents=True)

@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from sidecar.commands.doctor.turns import take_turn
+from sidecar.commands.doctor.memory import wait_for_room
 from sidecar.parsing.flags import Parser
 
 _DESCRIPTION = """\
@@ -19,7 +19,7 @@ example:
 
 
 def main(arguments: Sequence[str]) -> int:
-    take_turn()
+    wait_for_room()
     import asyncio
     import logging
 

@@ -1,0 +1,21 @@
+"""On cgroup v2, a container that runs out of memory loses all its processes at once."""
+
+import pytest
+
+from tests.interop.cgroup_v2.guest import run_in_guest
+
+
+@pytest.mark.timeout(600)
+def test_neither_an_exec_check_nor_doctor_gets_anything_killed(tmp_path):
+    seen = run_in_guest("tests.interop.cgroup_v2.pods", tmp_path)
+    assert {name: each["killed"] for name, each in seen.items()} == dict.fromkeys(seen, 0)
+
+    checks = seen.pop("exec")
+    assert checks["answers"] == {"greedy": 503, "go": 200, "python": 200, "ping": 200}
+    assert "it may allocate 72 MiB" in checks["log"]
+
+    assert all(each["running"] == [True, True] for each in seen.values())
+    assert "The probes would answer" in seen.pop("a pod with room")["output"]
+    for refused in seen.values():
+        assert refused["status"] == 2
+        assert "doctor needs 36 MiB of free memory" in refused["output"]
