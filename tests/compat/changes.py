@@ -1,48 +1,103 @@
 """What has been changed on purpose since a recording. Any other difference is a broken promise.
 
-A place is a recording's name and the keys that lead to a value in it, joined by " > ". In the
-patterns here, * stands for any text.
+A place is a release's folder, a recording's name and the keys that lead to a value in it, joined by
+" > ". In the patterns here, * stands for any text. Each change names its places as narrowly as it
+can, and says what the value was and what it is now.
 """
 
 import re
+from collections.abc import Callable
 from fnmatch import fnmatchcase
+from typing import NamedTuple
 
 import sidecar
 from sidecar.fleet import rules
 
-SIDECAR_CPU = "* > grpc-health-sidecar > resources > requests > cpu"
+GONE = "<gone>"
+"""Stands for the value of a key that is no longer there."""
 
-# The default CPU request was 10m. The stored inputs that are not named here have a request or a
-# limit of their own, or none at all, and keep it.
-DEFAULT_CPU_REQUESTS = {
-    "values > defaults.yaml": rules.CPU_REQUEST,
-    "values > methods.yaml": rules.CPU_REQUEST,
-    "values > spiffe.yaml": rules.CPU_REQUEST_WITHOUT_LIVENESS,
-    "injected > upgraded > plain": rules.CPU_REQUEST,
-    "injected > upgraded > mtls": rules.CPU_REQUEST_WITHOUT_LIVENESS,
-    "injected > upgraded > balanced": rules.CPU_REQUEST_WITHOUT_LIVENESS,
-    "injected > upgraded > kept-liveness": rules.CPU_REQUEST_WITHOUT_LIVENESS,
-    "policy > defaults.yaml > plain": rules.CPU_REQUEST,
-    "policy > keep-liveness.yaml > plain": rules.CPU_REQUEST_WITHOUT_LIVENESS,
-}
 
-# The image's default tag is the version. These stored values name a tag of their own.
-OWN_TAGS = (
-    "values > everything.yaml",
-    "values > own-request.yaml",
-    "policy > everything.yaml",
-    "policy > keep-liveness.yaml",
-)
+class Change(NamedTuple):
+    places: list[str]
+    allows: Callable[[object, object], bool]
+    """Takes the recorded value and the present one."""
+
+
+def became(recorded, now):
+    return lambda *found: found == (recorded, now)
+
+
+def is_gone(_recorded, now):
+    return now == GONE
+
+
+def under(inputs, *ends):
+    """Each of `ends`, anywhere below each of `inputs`."""
+    return [f"{start} > *{end}" for start in inputs for end in ends]
+
+
+SIDECAR_CPU = "grpc-health-sidecar > resources > requests > cpu"
+
+CHANGES = [
+    # 0.3.0 raised the default CPU request. The stored inputs that are not named here have a request
+    # or a limit of their own, or none at all, and keep it.
+    Change(
+        under(
+            [
+                "v[12] > values > defaults.yaml",
+                "v2 > values > methods.yaml",
+                "v2 > injected > upgraded > plain",
+                "v2 > policy > defaults.yaml > plain",
+            ],
+            SIDECAR_CPU,
+        ),
+        became("10m", rules.CPU_REQUEST),
+    ),
+    Change(
+        under(
+            [
+                "v2 > values > spiffe.yaml",
+                "v2 > injected > upgraded > mtls",
+                "v2 > injected > upgraded > balanced",
+                "v2 > injected > upgraded > kept-liveness",
+                "v2 > policy > keep-liveness.yaml > plain",
+            ],
+            SIDECAR_CPU,
+        ),
+        became("10m", rules.CPU_REQUEST_WITHOUT_LIVENESS),
+    ),
+    # An alert may be worked out in another way, but from the same release's series.
+    Change(
+        ["* > values > * > PrometheusRule > * > expr"],
+        lambda recorded, now: re.search('job="[^"]+"', recorded)[0] in now,
+    ),
+    # The image's default tag is the version. The stored values that are not named here have a tag
+    # of their own.
+    Change(
+        under(
+            [
+                "v[123] > values > defaults.yaml",
+                "v1 > values > checks.yaml",
+                "v1 > values > loopback.yaml",
+                "v2 > values > low-limit.yaml",
+                "v2 > values > methods.yaml",
+                "v2 > values > no-request.yaml",
+                "v2 > values > spiffe.yaml",
+                "v3 > values > alerts.yaml",
+                "v3 > values > auto-request.yaml",
+                "v[23] > policy > defaults.yaml",
+            ],
+            "ontainers > * > image",
+        ),
+        lambda recorded, now: now == re.sub(r":0\.[23]\.0$", f":{sidecar.__version__}", recorded),
+    ),
+]
 
 
 def is_intended(place, recorded, now):
     """Whether the value at `place` was meant to change from `recorded` to `now`."""
-    for stored, request in DEFAULT_CPU_REQUESTS.items():
-        if fnmatchcase(place, f"{stored} > {SIDECAR_CPU}"):
-            return (recorded, now) == ("10m", request)
-    if fnmatchcase(place, "* > *ontainers > * > image") and not place.startswith(OWN_TAGS):
-        return now == recorded.replace(":0.2.0", f":{sidecar.__version__}")
-    if fnmatchcase(place, "values > * > PrometheusRule > * > expr"):
-        # An alert may be worked out in another way, but from the same release's series.
-        return re.search('job="[^"]+"', recorded)[0] in now
-    return False
+    return any(
+        change.allows(recorded, now)
+        for change in CHANGES
+        if any(fnmatchcase(place, pattern) for pattern in change.places)
+    )

@@ -3,7 +3,6 @@
 A function that takes `stored` reads its inputs from that release's folder.
 """
 
-import dataclasses
 import json
 import re
 import shutil
@@ -18,7 +17,8 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 import sidecar
-from tests.compat import V1
+from tests.compat import V1, V2
+from tests.compat.documented import settings
 from tests.support.app import App
 from tests.support.pki import Authority
 from tests.support.processes import Process, run_command
@@ -67,22 +67,8 @@ REQUESTS = {
 }
 
 
-def plain(value):
-    if dataclasses.is_dataclass(value):
-        value = vars(value)
-    if isinstance(value, dict):
-        return {str(key): plain(each) for key, each in value.items() if key != "warnings"}
-    if isinstance(value, frozenset):
-        return " ".join(map(str, sorted(value)))
-    if isinstance(value, list | tuple):
-        return list(map(plain, value))
-    if isinstance(value, str):
-        return value.replace(f"/{sidecar.__version__}", "/VERSION")
-    return value if isinstance(value, int | float | None) else repr(value)
-
-
 def configs(stored):
-    return {path.name: plain(load("--config", path)) for path in stored.glob("configs/*")}
+    return {path.name: settings(load("--config", path)) for path in stored.glob("configs/*")}
 
 
 def variables():
@@ -96,13 +82,13 @@ def variables():
     }
     names = {f"SIDECAR_{key.upper().replace('-', '_')}": value for key, value in given.items()}
     with mock.patch.dict("os.environ", names):
-        from_variables = plain(load())
-    return [from_variables, plain(load(*(f"--{key}={value}" for key, value in given.items())))]
+        from_variables = settings(load())
+    return [from_variables, settings(load(*(f"--{key}={value}" for key, value in given.items())))]
 
 
 def flags():
     found = {}
-    for command in ("serve", "demo", "doctor", "status", "drain", "probe", "inject"):
+    for command in ("serve", "demo", "doctor", "status", "drain", "probe", "inject", "audit"):
         usage = run_command(command, "--help").stdout
         found[command] = dict.fromkeys(re.findall(r"(?:^  |, )(--?[a-z][a-z-]*)", usage, re.M), 1)
     return found
@@ -163,10 +149,11 @@ def api():
 
 
 def methods(stored):
-    """The reason that each method check gives, and what the probes answer."""
+    """The reason that each method check gives, and what the probes answer. The app is 0.2.0's."""
     with ExitStack() as stack:
         directory = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        shutil.copytree(stored / "methods", directory, dirs_exist_ok=True)
+        shutil.copytree(V2 / "methods", directory, dirs_exist_ok=True)
+        shutil.copy(stored / "methods/checks.yaml", directory)
         command = [sys.executable, "app.py"]
         app = Process(command, directory / "app.log", cwd=directory, stdout=subprocess.PIPE)
         stack.callback(app.kill)

@@ -1,18 +1,21 @@
 """What the charts and `inject` make of stored values and manifests, as plain values."""
 
 import json
+import re
 import tempfile
 
 import yaml
 
-from tests.compat.observe import plain
+from tests.compat import documented
 from tests.support import charts
 from tests.support.api_server import api_server
 from tests.support.pods import config_of
 from tests.support.processes import run_command, wait_for
 from tests.support.programs import program
 
-CONFIG, RECORD = f"{charts.NAME}/config", f"{charts.NAME}/original"
+MONITORING = charts.LIBRARY.with_name(f"{charts.NAME}-monitoring")
+OWN_TEXTS = [f"{charts.NAME}/{name}" for name in ("config", "original", "skipped-because")]
+"""Annotations whose wording is the product's own affair."""
 
 
 def manifests(stored):
@@ -20,7 +23,9 @@ def manifests(stored):
     found = {}
     for path in stored.glob("manifests/*"):
         document = yaml.safe_load(path.read_text())
-        found[path.name] = plain(config_of(document["spec"].get("template", document)))
+        found[path.name] = documented.settings(
+            config_of(document["spec"].get("template", document))
+        )
         again = run_command("inject", "--image=example/sidecar:0.1.0", path)
         found[path.name]["stays"] = (again.returncode, again.stdout) == (0, path.read_text())
     return found
@@ -31,12 +36,21 @@ def injected(stored):
     text = (stored / "inject/injected.yaml").read_text()
     upgraded = _inject(text, "--upgrade", "--image=example/sidecar:next")
     return {
-        "as stored": {name: plain(config_of(pod)) for name, pod in _templates(text).items()},
+        "as stored": {
+            name: documented.settings(config_of(pod)) for name, pod in _templates(text).items()
+        },
         "stays": _inject(text, "--image=example/sidecar:next") == text,
         "removed": _inject(text, "--remove").splitlines(),
         "upgraded": {name: _pod(pod) for name, pod in _templates(upgraded).items()},
         "upgraded and removed": list(yaml.safe_load_all(_inject(upgraded, "--remove"))),
+        "taken for edited": _taken_for_edited(text),
     }
+
+
+def _taken_for_edited(text):
+    """The Deployments in which `--upgrade` warns of edits, going by the record's checksum."""
+    report = run_command("inject", "--upgrade", "--image=example/sidecar:next", input=text).stderr
+    return sorted(set(re.findall(r"Deployment/([\w-]+): .*\bedits?\b", report)))
 
 
 def _inject(text, *flags):
@@ -66,14 +80,45 @@ def values(stored):
     return found
 
 
+def monitoring(stored):
+    """The monitoring chart's objects, less the dashboard and the alerts' expressions."""
+    found = {}
+    for path in stored.glob("monitoring/*"):
+        objects = charts.render(program("helm"), MONITORING, path.read_text())
+        for each in objects:
+            each["data"] = list(each.get("data", ()))
+            for group in each.get("spec", {}).get("groups", ()):
+                for rule in group["rules"]:
+                    del rule["expr"]
+        found[path.name] = {each["kind"]: _by_name(each) for each in objects}
+    return found
+
+
+def audited(stored):
+    """The form of `audit`'s JSON, for pods that the release's policy admitted."""
+    done = run_command("audit", "--format=json", stored / "policy/admitted.json")
+    workloads = json.loads(done.stdout)["workloads"]
+    findings = [finding for each in workloads for finding in each["findings"]]
+    return {"workload": _types(workloads[0]), "finding": _types(findings[0])}
+
+
+def _types(mapping):
+    return {key: type(value).__name__ for key, value in mapping.items()}
+
+
 def policy(stored):
     """What a real API server makes of the stored pods, after an upgrade to each file of values."""
     pods = list(yaml.safe_load_all((stored / "policy/pods.yaml").read_text()))
     found = {}
     with tempfile.TemporaryDirectory() as directory, api_server(directory) as server:
-        namespace = server.namespace("shop", {f"{charts.NAME}/inject": "enabled"})
+        namespace = server.namespace("shop")
         for path in sorted(stored.glob("policy/values/*")):
-            server.helm("upgrade", "--install", "sidecar", charts.POLICY, "--values", path)
+            ring = yaml.safe_load(path.read_text()).get("ring", "enabled")
+            label = f"{charts.NAME}/inject={ring}"
+            server.kubectl("label", "namespace", namespace, label, "--overwrite")
+            # The preflight needs a kubelet.
+            values = ("--values", path, "--set=preflight=false")
+            server.helm("upgrade", "--install", "sidecar", charts.POLICY, *values)
             _wait_for_image(server, namespace, pods[0], f"example/{path.stem}")
             found[path.name] = {
                 pod["metadata"]["name"]: _pod(server.admit(namespace, pod)) for pod in pods
@@ -92,17 +137,16 @@ def _wait_for_image(server, namespace, pod, repository):
 
 
 def _pod(pod):
-    """A pod that has the sidecar, with the settings in place of the ways that they reach it."""
-    settings = plain(config_of(pod))
-    own = charts.container(pod["spec"], charts.NAME)
-    own["env"] = {each["name"]: each for each in own["env"] if "SIDECAR_" not in each["name"]}
+    """A pod, with the sidecar's settings in place of the ways that they reach it."""
+    labels, settings = pod["metadata"].get("labels", {}), None
+    if f"{charts.NAME}/present" in labels:
+        settings = documented.settings(config_of(pod))
+        own = charts.container(pod["spec"], charts.NAME)
+        own["env"] = {each["name"]: each for each in own["env"] if "SIDECAR_" not in each["name"]}
     annotations = pod["metadata"].get("annotations") or {}
-    annotations.pop(CONFIG, None)
-    if RECORD in annotations:
-        annotations[RECORD] = json.loads(annotations[RECORD])
     return {
-        "labels": pod["metadata"]["labels"],
-        "annotations": annotations,
+        "labels": labels,
+        "annotations": {key: text for key, text in annotations.items() if key not in OWN_TEXTS},
         "spec": _by_name(pod["spec"]),
         "settings": settings,
     }

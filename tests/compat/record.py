@@ -10,10 +10,12 @@ from tests.compat import observe, observe_pods
 def record(stored):
     found = {
         "api": observe.api(),
+        "audited": observe_pods.audited(stored),
         "configs": observe.configs(stored),
         "flags": observe.flags(),
         "injected": observe_pods.injected(stored),
         "methods": observe.methods(stored),
+        "monitoring": observe_pods.monitoring(stored),
         "policy": observe_pods.policy(stored),
         "served": observe.served(),
         "values": observe_pods.values(stored),

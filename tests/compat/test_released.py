@@ -1,7 +1,7 @@
 import pytest
 
 from sidecar.fleet import rules
-from tests.compat import V1, V2, observe, observe_pods
+from tests.compat import V1, V2, V3, observe, observe_pods
 from tests.compat.compare import assert_holds, differences
 
 
@@ -13,6 +13,10 @@ from tests.compat.compare import assert_holds, differences
         (V2, observe.configs),
         (V2, observe.methods),
         (V2, observe_pods.injected),
+        (V3, observe.configs),
+        (V3, observe.methods),
+        (V3, observe_pods.injected),
+        (V3, observe_pods.audited),
     ],
     ids=lambda each: getattr(each, "name", None),
 )
@@ -23,8 +27,8 @@ def test_what_was_stored_means_what_it_did(stored, look):
 @pytest.mark.parametrize("look", [observe.flags, observe.served, observe.api])
 def test_what_programs_rely_on_is_as_in_every_release(look):
     now = look()
-    assert_holds(V1, look.__name__, now)
-    assert_holds(V2, look.__name__, now)
+    for stored in (V1, V2, V3):
+        assert_holds(stored, look.__name__, now)
 
 
 def test_every_setting_is_still_a_variable_and_a_flag():
@@ -32,7 +36,7 @@ def test_every_setting_is_still_a_variable_and_a_flag():
 
 
 CPU = "spec > initContainers > grpc-health-sidecar > resources > requests > cpu"
-EXPRESSION = "values > methods.yaml > PrometheusRule > spec > rules > Down > expr"
+EXPRESSION = "v2 > values > methods.yaml > PrometheusRule > spec > rules > Down > expr"
 
 
 @pytest.mark.parametrize(
@@ -41,10 +45,10 @@ EXPRESSION = "values > methods.yaml > PrometheusRule > spec > rules > Down > exp
         ("flags", {"a": 1}, {"a": 1, "b": 1}, True),
         ("flags", {"a": 1, "b": 1}, {"a": 1}, False),
         ("api", [1], [1, 2], False),
-        (f"injected > upgraded > plain > {CPU}", "10m", rules.CPU_REQUEST, True),
-        (f"injected > upgraded > plain > {CPU}", "10m", "11m", False),
-        (f"injected > upgraded > own-request > {CPU}", "10m", rules.CPU_REQUEST, False),
-        ("policy > defaults.yaml > containers > own > image", "a:0.2.0", "b:0.2.0", False),
+        (f"v2 > injected > upgraded > plain > {CPU}", "10m", rules.CPU_REQUEST, True),
+        (f"v2 > injected > upgraded > plain > {CPU}", "10m", "11m", False),
+        (f"v2 > injected > upgraded > own-request > {CPU}", "10m", rules.CPU_REQUEST, False),
+        ("v2 > policy > defaults.yaml > containers > own > image", "a:0.2.0", "b:0.2.0", False),
         (EXPRESSION, 'up{job="shop"} == 0', 'min(up{job="shop"}) < 1', True),
         (EXPRESSION, 'up{job="shop"} == 0', "up == 0", False),
     ],

@@ -1,0 +1,2 @@
+grpc-health-sidecar:
+  image: {repository: example/defaults}

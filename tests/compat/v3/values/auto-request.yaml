@@ -1,0 +1,3 @@
+resources: {requests: {cpu: auto}}
+preStopSleepSeconds: 10
+probes: {liveness: {via: "off"}}
