@@ -14,7 +14,7 @@ from sidecar.checks.channel import health, metadata, open_channel
 from sidecar.checks.exchange import Exchange
 from sidecar.checks.resources import Resources
 from sidecar.core.specs import GrpcSpec
-from sidecar.core.vocabulary import Observation
+from sidecar.core.vocabulary import Fault, Observation
 from sidecar.transport import faults
 from sidecar.transport.dial import Dialer, Endpoint, connect
 from sidecar.transport.stream import Stream
@@ -48,7 +48,7 @@ class Check:
 
     async def _ask_directly(self, endpoints: list[Endpoint], deadline: float) -> Observation:
         seen = await self._ask(endpoints, deadline)
-        if not seen.is_a(grpc_outcomes.NOT_CONNECTED):
+        if not seen.is_a(Fault.NOT_CONNECTED):
             return seen
         try:  # gRPC tells of one address, in words; this gives the exact cause for all
             async with asyncio.timeout_at(deadline):

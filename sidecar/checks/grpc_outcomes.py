@@ -6,7 +6,7 @@ from dataclasses import replace
 from grpc import ChannelConnectivity, StatusCode
 from grpc_health.v1.health_pb2 import HealthCheckResponse
 
-from sidecar.core.vocabulary import Observation, Reason
+from sidecar.core.vocabulary import Fault, Observation, Reason
 from sidecar.transport import faults
 
 SERVING = Observation(Reason.SERVING, "the app answered SERVING")
@@ -45,6 +45,7 @@ UNAUTHENTICATED = Observation(
     Reason.DENIED,
     "the app answered UNAUTHENTICATED",
     "it wants a valid token: set or renew rpc-header or rpc-header-file",
+    fault=Fault.UNAUTHENTICATED,
 )
 PERMISSION_DENIED = Observation(
     Reason.DENIED,
@@ -55,6 +56,7 @@ HTTP1 = Observation(
     Reason.UNREACHABLE,
     "the target speaks HTTP/1, not gRPC",
     "point target at the app's gRPC port",
+    fault=Fault.HTTP1,
 )
 NO_BACKEND = Observation(
     Reason.UNREACHABLE,
@@ -66,7 +68,7 @@ TOO_LARGE = Observation(
     "the app's answer is larger than the sidecar reads",
     "the app is alive; ask for less, within the limits in docs/checks.md",
 )
-NOT_CONNECTED = replace(faults.NOT_LISTENING, identity=object())
+NOT_CONNECTED = replace(faults.NOT_LISTENING, fault=Fault.NOT_CONNECTED)
 """For no reason that gRPC names."""
 
 # What gRPC's core says when no connection came about, first match first.

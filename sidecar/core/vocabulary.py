@@ -1,8 +1,8 @@
 """The vocabulary: reasons, levels, probes, observations and verdicts, as frozen values."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field, replace
-from enum import StrEnum
+from dataclasses import dataclass, replace
+from enum import Enum, StrEnum, auto
 from typing import NamedTuple
 
 
@@ -62,6 +62,38 @@ def parse_probe(text: str) -> Probe:
         raise ValueError("the probes are liveness, readiness and startup") from None
 
 
+class Fault(Enum):
+    """The failures that some code treats specially, such as by trying again or giving advice.
+
+    A fault is finer than a reason, and users never see it. Each has an observation of the same
+    name, with its words, in `transport/faults.py` or beside the check that can see it.
+    """
+
+    # On the way to the app.
+    NO_SUCH_HOST = auto()
+    NOT_LISTENING = auto()
+    NOT_CONNECTED = auto()
+    CLOSED = auto()
+    TURNED_AWAY = auto()
+    STREAM_REFUSED = auto()
+    FROZEN = auto()
+    SLOW = auto()
+    HTTP1 = auto()
+
+    # In the TLS handshake.
+    PLAINTEXT = auto()
+    UNKNOWN_CA = auto()
+    WRONG_NAME = auto()
+    EXPIRED = auto()
+    CERTIFICATE_WANTED = auto()
+    CERTIFICATE_REFUSED = auto()
+
+    # In the call.
+    UNAUTHENTICATED = auto()
+    MISTAKE = auto()
+    NO_SCHEMA = auto()
+
+
 @dataclass(frozen=True, slots=True)
 class Observation:
     """What one run of a check saw."""
@@ -75,11 +107,10 @@ class Observation:
     """Text from the app or the system. For logs only, and only through `text.quote`."""
     at: float = 0.0
     """When the run ended, on the monotonic clock. The cache sets it."""
-    identity: object = field(default_factory=object, compare=False, repr=False)
-    """Shared with every copy, so that a fault is known by something other than its words."""
+    fault: Fault | None = None
 
-    def is_a(self, *faults: "Observation") -> bool:
-        return any(self.identity is each.identity for each in faults)
+    def is_a(self, *faults: Fault) -> bool:
+        return self.fault in faults
 
     def because(self, cause: object) -> "Observation":
         return replace(self, cause=str(cause))

@@ -126,4 +126,4 @@ def _gist(observation: Observation) -> object:
     """What must differ from the last observation's for this one to be news."""
     # Mending one of these faults often uncovers the next, and each has its own fix.
     one_by_one = observation.reason in (Reason.TLS, Reason.INTERNAL)
-    return observation.identity if one_by_one else observation.reason
+    return observation.detail if one_by_one else observation.reason

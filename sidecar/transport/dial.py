@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from sidecar.core.specs import Peer
-from sidecar.core.vocabulary import Observation, Reason
+from sidecar.core.vocabulary import Fault, Observation, Reason
 from sidecar.credentials.tls import ClientContext
 from sidecar.parsing.address import LOOPBACKS, Address, TcpAddress, UnixAddress, parse_ip
 from sidecar.process.single_flight import SingleFlightThread
@@ -53,10 +53,10 @@ class Dialer:
                 return faults.of_lookup(error)
         short_of_time = deadline - clock() < timeout * 3 / 4
         result = await use(endpoints, deadline)
-        if _is_fault(result, faults.TURNED_AWAY, faults.STREAM_REFUSED):
+        if _is_fault(result, Fault.TURNED_AWAY, Fault.STREAM_REFUSED):
             # A healthy server may retire any one connection, or refuse any one call.
             result = await use(endpoints, deadline)
-        if short_of_time and _is_fault(result, faults.SLOW, faults.FROZEN):
+        if short_of_time and _is_fault(result, Fault.SLOW, Fault.FROZEN):
             return faults.NO_RESOLVER
         return result
 
@@ -99,7 +99,7 @@ class Dialer:
         return result
 
 
-def _is_fault(result: object, *among: Observation) -> bool:
+def _is_fault(result: object, *among: Fault) -> bool:
     return isinstance(result, Observation) and result.is_a(*among)
 
 

@@ -4,7 +4,7 @@ import errno
 import socket
 import ssl
 
-from sidecar.core.vocabulary import Observation, Reason
+from sidecar.core.vocabulary import Fault, Observation, Reason
 from sidecar.errors import EXHAUSTION
 
 DOCTOR = "run grpc-health-sidecar doctor"
@@ -20,26 +20,31 @@ NOT_LISTENING = Observation(
     Reason.UNREACHABLE,
     "nothing is listening at the target",
     "normal while the app starts; otherwise compare target with the address that the app binds",
+    fault=Fault.NOT_LISTENING,
 )
 NO_SUCH_HOST = Observation(
     Reason.UNREACHABLE,
     "the target's name does not resolve",
     "check the host in target; for an app in the same pod, use localhost",
+    fault=Fault.NO_SUCH_HOST,
 )
 CLOSED = Observation(
     Reason.UNREACHABLE,
     "the app closed the connection without an answer",
     f"it may be going down; if this lasts, it may expect TLS: set tls, or {DOCTOR}",
+    fault=Fault.CLOSED,
 )
 TURNED_AWAY = Observation(
     Reason.UNREACHABLE,
     "the app turned the call away",
     "it is going down, or a proxy in front of it is draining",
+    fault=Fault.TURNED_AWAY,
 )
 STREAM_REFUSED = Observation(
     Reason.RPC_ERROR,
     "the app refused the call before it began",
     "the app is alive, but at its limit of calls or going down",
+    fault=Fault.STREAM_REFUSED,
 )
 HANGS_UP = Observation(
     Reason.UNREACHABLE,
@@ -50,11 +55,13 @@ FROZEN = Observation(
     Reason.UNREACHABLE,
     "no handshake in time",
     "the app is frozen or badly overloaded, or a firewall drops the connection",
+    fault=Fault.FROZEN,
 )
 SLOW = Observation(
     Reason.TIMEOUT,
     "connected, but no answer in time",
     "the app is busy; raise timeout, or set liveness-require to connected if that is normal",
+    fault=Fault.SLOW,
 )
 EXHAUSTED = Observation(
     Reason.INTERNAL,
@@ -86,14 +93,19 @@ UNKNOWN_CA = Observation(
     Reason.TLS,
     "the app's certificate is not signed by a trusted CA",
     "set tls-ca-cert to the CA that signed it",
+    fault=Fault.UNKNOWN_CA,
 )
 WRONG_NAME = Observation(
     Reason.TLS,
     "the app's certificate is for another name",
     "set tls-server-name to a name in the certificate",
+    fault=Fault.WRONG_NAME,
 )
 EXPIRED = Observation(
-    Reason.TLS, "the app's certificate has expired", "renew the app's certificate or its CA's"
+    Reason.TLS,
+    "the app's certificate has expired",
+    "renew the app's certificate or its CA's",
+    fault=Fault.EXPIRED,
 )
 NOT_YET_VALID = Observation(
     Reason.TLS, "the app's certificate is not valid yet", "check the clocks of the node and the CA"
@@ -107,16 +119,19 @@ PLAINTEXT = Observation(
     Reason.TLS,
     "the app does not speak TLS",
     "it looks like a plaintext app; remove the tls settings",
+    fault=Fault.PLAINTEXT,
 )
 CERTIFICATE_WANTED = Observation(
     Reason.TLS,
     "the app ended the handshake, and the sidecar has no client certificate",
     "it probably requires one: set tls-client-cert and tls-client-key",
+    fault=Fault.CERTIFICATE_WANTED,
 )
 CERTIFICATE_REFUSED = Observation(
     Reason.TLS,
     "the app rejected the sidecar's client certificate",
     "check that tls-client-cert has not expired and is signed by a CA that the app trusts",
+    fault=Fault.CERTIFICATE_REFUSED,
 )
 WRONG_ID = Observation(
     Reason.TLS,
@@ -191,6 +206,6 @@ def of_handshake(error: OSError | None, *, answered: bool, identified: bool) -> 
 
 def in_spiffe_terms(fault: Observation) -> Observation:
     """For a handshake with no files to mend."""
-    if fault.is_a(UNKNOWN_CA, CERTIFICATE_REFUSED):
-        return (WRONG_ID if fault.is_a(UNKNOWN_CA) else SVID_REFUSED).because(fault.cause)
+    if fault.is_a(Fault.UNKNOWN_CA, Fault.CERTIFICATE_REFUSED):
+        return (WRONG_ID if fault.is_a(Fault.UNKNOWN_CA) else SVID_REFUSED).because(fault.cause)
     return fault

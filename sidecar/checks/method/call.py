@@ -25,7 +25,7 @@ from sidecar.checks.method.query import Query, types_in
 from sidecar.checks.method.reflection import Reflection
 from sidecar.checks.method.turns import Answers, NoTurnError, Reading
 from sidecar.core.specs import Method
-from sidecar.core.vocabulary import Observation, Reason
+from sidecar.core.vocabulary import Fault, Observation, Reason
 from sidecar.credentials.rotation import File, read_file
 from sidecar.errors import SettingError
 from sidecar.parsing.text import escape
@@ -124,9 +124,9 @@ class MethodCall:
         if self._problem is None:
             return seen
         if not self._needs_schema:
-            return self._problem if seen.is_a(outcomes.MISTAKE) else seen
+            return self._problem if seen.is_a(Fault.MISTAKE) else seen
         is_stale = not self._freshness.may_pass(asyncio.get_running_loop().time())
-        if seen.is_a(outcomes.NO_SCHEMA) or (seen.is_a(outcomes.MATCH) and is_stale):
+        if seen.is_a(Fault.NO_SCHEMA) or (seen.reason is Reason.SERVING and is_stale):
             return self._problem
         return seen
 

@@ -2,7 +2,7 @@
 
 from sidecar.checks import grpc_outcomes
 from sidecar.checks.method.mistakes import MistakeError, TooLargeError
-from sidecar.core.vocabulary import Observation, Reason
+from sidecar.core.vocabulary import Fault, Observation, Reason
 
 MATCH = Observation(Reason.SERVING, "the method gave the expected answer")
 NO_MATCH = Observation(
@@ -14,6 +14,7 @@ MISTAKE = Observation(
     Reason.UNIMPLEMENTED,
     "the check does not fit the app's methods",
     "mend its method, request, expect, expect-not or protoset",
+    fault=Fault.MISTAKE,
 )
 NOT_FOUND = Observation(
     Reason.SERVICE_UNKNOWN, "the method answered NOT_FOUND", "check the names in request"
@@ -22,6 +23,7 @@ NO_SCHEMA = Observation(
     Reason.UNIMPLEMENTED,
     "the app's reflection gave no schema",
     "see the app's log, or give a protoset",
+    fault=Fault.NO_SCHEMA,
 )
 SLOW_REFLECTION = Observation(
     Reason.UNIMPLEMENTED,

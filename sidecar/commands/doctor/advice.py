@@ -7,11 +7,10 @@ from sidecar.checks import grpc_outcomes
 from sidecar.commands.doctor import sniff
 from sidecar.commands.doctor.findings import Finding, Outcome, failed, listing, of_observation
 from sidecar.core.specs import GrpcSpec, HttpSpec, KindSpec
-from sidecar.core.vocabulary import Observation
+from sidecar.core.vocabulary import Fault, Observation
 from sidecar.credentials.certificate import Certificate
 from sidecar.parsing.duration import format_duration
 from sidecar.parsing.text import escape, quote, suggest
-from sidecar.transport import faults
 
 HANGS_UP = failed(
     "the app accepts a connection and closes it, in TLS and in plaintext",
@@ -34,7 +33,7 @@ def of_tls(
 ) -> Finding:
     """`ours_ends` is when the sidecar's client certificate expires, in Unix time."""
     finding, now = of_observation(fault).noting(*describe(theirs)), datetime.now(UTC)
-    if fault.is_a(faults.WRONG_NAME) and theirs is not None:
+    if fault.is_a(Fault.WRONG_NAME) and theirs is not None:
         if not theirs.names:
             return finding._replace(fix="reissue it with a subjectAltName, or set tls-no-verify")
         exact_names = [each for each in theirs.names if "*" not in each]
@@ -43,14 +42,14 @@ def of_tls(
             detail=f"the app's certificate is not for {server_name}",
             fix=f"set tls-server-name to {escape(name)}",
         )
-    if fault.is_a(faults.EXPIRED) and theirs is not None:
+    if fault.is_a(Fault.EXPIRED) and theirs is not None:
         if theirs.not_after < now:
             return finding._replace(fix="renew it, and make the app load the new one")
         return finding._replace(
             detail="a CA certificate above the app's has expired",
             fix="renew it, in tls-ca-cert or in the chain that the app sends",
         )
-    if fault.is_a(faults.CERTIFICATE_REFUSED) and ours_ends is not None:
+    if fault.is_a(Fault.CERTIFICATE_REFUSED) and ours_ends is not None:
         if (ends := datetime.fromtimestamp(ours_ends, UTC)) < now:
             return finding._replace(fix=f"renew tls-client-cert: it expired on {_date(ends)}")
         return finding._replace(
@@ -117,7 +116,7 @@ def denied(seen: Observation, spec: GrpcSpec) -> Finding:
     if spec.headers:
         return finding.noting(f"headers sent: {listing([each.name for each in spec.headers])}")
     fix = 'it wants a token: set rpc-header-file to "authorization: Bearer /PATH", or rpc-header'
-    if seen.is_a(grpc_outcomes.UNAUTHENTICATED):
+    if seen.is_a(Fault.UNAUTHENTICATED):
         finding = finding._replace(fix=fix)
     return finding.noting("no header was sent")
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from sidecar.core.specs import ClientTls, Peer
+from sidecar.core.vocabulary import Fault
 from sidecar.credentials.certificate import Certificate, read_certificate
 from sidecar.credentials.tls import client_context
 from sidecar.transport import faults
@@ -59,7 +60,7 @@ async def try_tls(
                     return True, certificate_of(stream)
         refusal = stream.refusal() or faults.PLAINTEXT
         # Not any failure: an echo of the hello looks like TLS too.
-        about_identity = refusal.is_a(faults.CERTIFICATE_WANTED, faults.CERTIFICATE_REFUSED)
+        about_identity = refusal.is_a(Fault.CERTIFICATE_WANTED, Fault.CERTIFICATE_REFUSED)
         return about_identity or "ALERT" in refusal.cause, None
     return False, None
 

@@ -17,7 +17,7 @@ from sidecar.commands.doctor.findings import (
 )
 from sidecar.commands.doctor.listeners import why_refused
 from sidecar.core.specs import GrpcSpec, KindSpec, Peer
-from sidecar.core.vocabulary import Observation
+from sidecar.core.vocabulary import Fault, Observation
 from sidecar.credentials.tls import ClientContext
 from sidecar.parsing.address import TcpAddress
 from sidecar.parsing.duration import format_duration
@@ -77,7 +77,7 @@ class Transport:
 
     async def explain_refusal(self, fault: Observation) -> Finding:
         """Why either side ended TLS."""
-        if fault.is_a(faults.PLAINTEXT):
+        if fault.is_a(Fault.PLAINTEXT):
             if await hangs_up(self._endpoints, asyncio.get_running_loop().time() + self._patience):
                 return of_observation(faults.HANGS_UP)
             greeting = b""
@@ -131,12 +131,12 @@ class Transport:
         return self._stream.refusal() or faults.CLOSED
 
     async def _explain(self, step: str, fault: Observation) -> Finding:
-        if fault.is_a(faults.NOT_LISTENING):
+        if fault.is_a(Fault.NOT_LISTENING):
             refused = why_refused(self._peer.address, self._endpoints, self._setting)
             return refused if self._endpoints else of_observation(fault)
         if step in ("name", "connection"):
             return of_observation(fault)
-        if not fault.is_a(faults.CLOSED):
+        if not fault.is_a(Fault.CLOSED):
             return await self.explain_refusal(fault)
         # TLS first: nginx answers plaintext on its TLS port in HTTP/1.
         return await self.wanted_tls() or advice.not_http2(self._greeting)

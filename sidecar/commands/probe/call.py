@@ -15,7 +15,7 @@ from sidecar.checks.channel import DEADLINE_SLACK, health, metadata, open_channe
 from sidecar.commands.probe import endings
 from sidecar.commands.probe.endings import Ending
 from sidecar.core.specs import GrpcSpec
-from sidecar.core.vocabulary import Observation
+from sidecar.core.vocabulary import Fault, Observation
 from sidecar.credentials.store import Credentials
 from sidecar.credentials.tls import ClientContext
 from sidecar.errors import SettingError
@@ -88,7 +88,7 @@ class ProbeCall:
                     return result
                 seen = result
             # A last attempt that the deadline cut short must not hide what the others saw.
-            if not seen.is_a(faults.FROZEN) or left > patience / 2:
+            if not seen.is_a(Fault.FROZEN) or left > patience / 2:
                 fault = seen
             await asyncio.sleep(min(pause, deadline - self._clock()))
             pause = min(pause * 2, _LONGEST_PAUSE)

@@ -5,19 +5,18 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from sidecar.checks import grpc_outcomes
-from sidecar.core.vocabulary import Observation
+from sidecar.core.vocabulary import Fault, Observation
 from sidecar.parsing.duration import format_duration
 from sidecar.parsing.text import escape, quote
-from sidecar.transport import faults
 
 _GO_CODES = {"CANCELLED": "Canceled"}
 # In place of hints that name a setting of the sidecar.
-_OWN_ADVICE = {
-    faults.NOT_LISTENING.identity: "compare -addr with the address that the app binds",
-    faults.NO_SUCH_HOST.identity: "check the host in -addr",
-    faults.CLOSED.identity: "if it expects TLS, add -tls",
-    faults.PLAINTEXT.identity: "remove -tls",
-    grpc_outcomes.HTTP1.identity: "point -addr at the app's gRPC port",
+_OWN_ADVICE: dict[Fault | None, str] = {
+    Fault.NOT_LISTENING: "compare -addr with the address that the app binds",
+    Fault.NO_SUCH_HOST: "check the host in -addr",
+    Fault.CLOSED: "if it expects TLS, add -tls",
+    Fault.PLAINTEXT: "remove -tls",
+    Fault.HTTP1: "point -addr at the app's gRPC port",
 }
 
 
@@ -55,7 +54,7 @@ def cannot_dial(addr: str, problem: object) -> Ending:
 def not_connected(addr: str, seconds: float, fault: Observation) -> Ending:
     line = f"timeout: failed to connect service {quote(addr)} within {format_duration(seconds)}"
     said = f" ({quote(fault.cause)})" if fault.cause else ""
-    advice = _OWN_ADVICE.get(fault.identity, fault.hint)
+    advice = _OWN_ADVICE.get(fault.fault, fault.hint)
     advice = re.sub(r"\btls-", "-tls-", advice)
     return Ending(Exit.NO_CONNECTION, line, f"cause: {fault.detail}{said}; {advice}")
 
