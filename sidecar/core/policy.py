@@ -1,6 +1,6 @@
 """The rules that turn observations into a verdict. No I/O and no clock."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from sidecar.core.vocabulary import Level, Observation, Probe, Reason, Result, Verdict
@@ -50,3 +50,22 @@ def judge(probe: Probe, observed: Iterable[tuple[str, Level, Observation]]) -> V
         all_ok &= ok
         results.append(Result(name, ok, observation))
     return Verdict(probe, all_ok, tuple(results))
+
+
+def liveness_stays_strict(
+    services: Collection[str],
+    readiness_services: Collection[str],
+    *,
+    spoke_grpc: bool,
+    has_own_service: bool,
+) -> bool:
+    """Whether NOT_SERVING fails a container's liveness probe, unless `liveness-require` says.
+
+    `readiness_services` is empty if the container's readiness probe does not ask the sidecar.
+    `spoke_grpc` is false for a probe that only the annotation `probes` points at the sidecar.
+    `has_own_service` is whether `liveness-service` is given.
+    """
+    if has_own_service and any(services):
+        return True
+    # A gRPC probe restarted the app on NOT_SERVING. That may stop only if readiness hears it.
+    return spoke_grpc and not set(services) <= set(readiness_services)

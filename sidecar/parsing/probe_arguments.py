@@ -47,6 +47,22 @@ class Arguments(NamedTuple):
         return self.tls_server_name or (host if verifies and host in ("0.0.0.0", "[::]") else "")
 
     @property
+    def settings(self) -> dict[str, str]:
+        """The sidecar's settings that connect in the same way, less the headers."""
+        settings = {
+            "target": self.addr,
+            "tls": "true" if self.tls else "",
+            "tls-no-verify": "true" if self.tls_no_verify else "",
+            "tls-ca-cert": self.tls_ca_cert,
+            "tls-client-cert": self.tls_client_cert,
+            "tls-client-key": self.tls_client_key,
+            "tls-server-name": self.server_name,
+            "spiffe": "true" if self.spiffe else "",
+            "user-agent": self.user_agent if self.user_agent != TOOL else "",
+        }
+        return {name: text for name, text in settings.items() if text}
+
+    @property
     def unsupported(self) -> str | None:
         """Why the flags cannot be honoured, and what to use instead."""
         if self.alts:

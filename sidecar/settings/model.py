@@ -14,7 +14,7 @@ from sidecar.parsing.address import Address, ListenAddress, Target
 from sidecar.parsing.headers import Header
 from sidecar.settings import values
 from sidecar.settings.declare import Form, Given, setting
-from sidecar.settings.sources import CHECKS, FILE_WARNING, FileSource, VariablesSource
+from sidecar.settings.sources import CHECKS, FILE_WARNING, POD_PROBES, FileSource, VariablesSource
 
 ENV_PREFIX = "SIDECAR_"
 
@@ -135,7 +135,7 @@ class TopLevel(Request, Security, Policy):
         "", APP, "services that every probe checks", shown="the empty name"
     )
     config: Annotated[str | None, FILE] = setting(
-        None, APP, "a YAML or JSON file of settings and checks"
+        None, APP, "a YAML or JSON file of settings and checks, or the JSON itself"
     )
     liveness_service: Annotated[tuple[str, ...] | None, NAMES] = setting(
         None, PROBES, "services for /healthz alone", shown="service"
@@ -196,7 +196,7 @@ class Settings(BaseSettings, TopLevel):
     @model_validator(mode="wrap")
     @classmethod
     def _remember(cls, given: dict[str, Any], validate: Callable[[Any], Self]) -> Self:
-        others = (CHECKS, FILE_WARNING)
+        others = (CHECKS, POD_PROBES, FILE_WARNING)
         settings = validate({name: each for name, each in given.items() if name not in others})
         settings._given = given
         return settings

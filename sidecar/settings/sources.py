@@ -11,7 +11,11 @@ from sidecar.settings import values
 from sidecar.settings.declare import Given
 
 CHECKS = "checks"
-"""The one key of the config file that is not a setting. Its value is the file and the node."""
+POD_PROBES = "pod_probes"
+"""The keys of the config that are not settings. The value of each is the file and the node."""
+
+EXTRA_CHECKS = "EXTRA_CHECKS"
+"""After the prefix, the variable that holds a YAML list of checks to add to the others."""
 
 FILE_WARNING = "file-warning"
 """Not a setting either. Its value says what looks wrong with the file as a whole."""
@@ -34,6 +38,7 @@ class VariablesSource(EnvSettingsSource):
     def warnings(self) -> list[str]:
         """One for each variable with the prefix that is neither a setting nor from Kubernetes."""
         prefix, known = self.env_prefix, [name.upper() for name in self.settings_cls.model_fields]
+        known.append(EXTRA_CHECKS)
         warnings = []
         for variable, value in sorted(os.environ.items()):
             name = variable.upper().removeprefix(prefix)
@@ -47,7 +52,7 @@ class VariablesSource(EnvSettingsSource):
 
 
 class FileSource(InitSettingsSource):
-    """The file that the flags or the variables name as `config`."""
+    """The file that the flags or the variables name as `config`, or the JSON that they give."""
 
     def __init__(self, settings_cls: type[BaseSettings]) -> None:
         super().__init__(settings_cls, {})
@@ -60,17 +65,22 @@ class FileSource(InitSettingsSource):
             path = None  # validation says why, and where it came from
         if path is None:
             return {}
-        from sidecar.settings.file import is_empty, read_file  # only a file pays for YAML
+        # Only a config pays for YAML.
+        from sidecar.settings.file import ConfigFile, is_empty, read_file
 
-        file = read_file(path)
-        known = [*self.settings_cls.model_fields, CHECKS]
+        is_json = path.startswith('{"')
+        file = ConfigFile(path, "config", numbered=False) if is_json else read_file(path)
+        known = [*self.settings_cls.model_fields, CHECKS, POD_PROBES]
         entries = file.entries(file.root, known, "at the top level")
         if "config" in entries:
             raise file.error(
                 entries["config"][0], "a config file cannot name another; remove config"
             )
         _, listed = entries.pop(CHECKS, (None, None))
+        _, probes = entries.pop(POD_PROBES, (None, None))
         given = file.given(entries)
+        if probes is not None:
+            given[POD_PROBES] = Given((file, probes), file.place(probes))
         if listed is not None and not is_empty(listed):
             given[CHECKS] = Given((file, listed), file.place(listed))
         elif listed is not None or not given:
