@@ -24,7 +24,7 @@ from sidecar.credentials.store import Credentials
 from sidecar.errors import SettingError
 from sidecar.listener.gate import Gate
 from sidecar.listener.sockets import bind
-from sidecar.log.logs import ChangeLog
+from sidecar.log.changes import ChangeLog
 from sidecar.parsing.address import overlap
 from sidecar.parsing.text import quote
 from sidecar.server.app import application

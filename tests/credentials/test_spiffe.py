@@ -6,7 +6,7 @@ import logging
 import pytest
 
 from sidecar.credentials.spiffe import news, workload
-from sidecar.log.logs import FLAP_CHANGES
+from sidecar.log.changes import FLAP_CHANGES
 from sidecar.parsing.address import parse_agent
 from tests.support import peers, virtual_time
 from tests.support.doctor import doctor

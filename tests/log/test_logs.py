@@ -7,7 +7,7 @@ import pty
 import subprocess
 
 from sidecar.core.vocabulary import Observation, Reason
-from sidecar.log.logs import ChangeLog
+from sidecar.log.changes import ChangeLog
 from tests.support.processes import COMMAND, accepts, free_port, wait_for
 from tests.support.sidecar import fetch
 from tests.support.virtual_time import now, run

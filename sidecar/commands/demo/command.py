@@ -18,7 +18,7 @@ from sidecar.commands.demo.app import App, AppState, parse_state
 from sidecar.commands.demo.control import control
 from sidecar.errors import SettingError
 from sidecar.listener.sockets import try_bind
-from sidecar.log import logs
+from sidecar.log.formats import configure_log
 from sidecar.parsing.address import ListenAddress, parse_listen
 from sidecar.parsing.duration import parse_duration
 from sidecar.parsing.flags import PROGRAM, Parser, checked
@@ -35,7 +35,7 @@ Set one from outside with `demo --set STATE`, or with PUT /state/STATE on the co
 
 def main(arguments: Sequence[str]) -> int:
     options = _parser().parse(arguments)
-    logs.configure("error", "text")
+    configure_log("error", "text")
     if options.set is not None:
         return asyncio.run(_set(options.set, options.control))
     asyncio.run(_until_signal(_app_only(options) if options.app_only else _tour(options)))

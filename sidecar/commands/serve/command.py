@@ -14,7 +14,7 @@ from sidecar.commands.running import discovery
 from sidecar.commands.serve import SIGNALS, hold_signals
 from sidecar.commands.serve.child import read_settings
 from sidecar.core.specs import Config
-from sidecar.log import logs
+from sidecar.log.formats import configure_log
 from sidecar.parsing.duration import format_duration
 from sidecar.parsing.text import escape
 from sidecar.process import memory_limit
@@ -32,7 +32,7 @@ def main(arguments: Sequence[str]) -> int:
     gc.disable()  # imports make little garbage, and searching it is a tenth of the start
     config, dry_run = read_settings(arguments, meanwhile=_import_the_bridge)
     gc.enable()
-    logs.configure(config.log_level, config.log_format)
+    configure_log(config.log_level, config.log_format)
     asyncio.run(_dry_run(config) if dry_run else _serve(config))
     return 0
 

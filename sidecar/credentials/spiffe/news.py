@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections import deque
 
-from sidecar.log.logs import FLAP_CHANGES, FLAP_WINDOW
+from sidecar.log.changes import FLAP_CHANGES, FLAP_WINDOW
 
 log = logging.getLogger("sidecar")
 

@@ -1,50 +1,18 @@
-"""The log: its two formats, and what is said when a check changes."""
+"""What the log says when a check's result changes, and when it changes too often."""
 
 import asyncio
-import json
 import logging
 from collections import Counter, deque
 from collections.abc import Callable
 
 from sidecar.core.vocabulary import Observation, Reason
-from sidecar.log.stderr import Stderr
-from sidecar.parsing.duration import format_time
-from sidecar.parsing.text import escape, quote
+from sidecar.parsing.text import quote
 
 log = logging.getLogger("sidecar")
 
 FLAP_WINDOW = 60.0
 FLAP_CHANGES = 8
 """A check that changes more often than this within the window is summarised."""
-
-
-def configure(level: str, format_: str) -> None:
-    """Send the log to stderr. For commands; the API leaves logging alone."""
-    handler = Stderr()
-    handler.setFormatter(_LogFormatter(as_json=format_ == "json"))
-    # Libraries stay silent. They log the app's own text, unmasked and once for each run.
-    logging.basicConfig(handlers=[handler], level=logging.CRITICAL, force=True)
-    logging.getLogger("asyncio").setLevel(logging.ERROR)  # where a bug in the sidecar would show
-    logging.captureWarnings(True)
-    log.setLevel(level.upper())
-
-
-class _LogFormatter(logging.Formatter):
-    def __init__(self, *, as_json: bool) -> None:
-        super().__init__()
-        self._as_json = as_json
-
-    def format(self, record: logging.LogRecord) -> str:
-        when = format_time(record.created)
-        message = record.getMessage()
-        if record.exc_info and record.exc_info[1]:
-            message += f": {record.exc_info[1]!r}"
-        if not self._as_json:
-            return f"{when} {record.levelname:7} {escape(message)}"
-        fields = getattr(record, "fields", {})
-        return json.dumps(
-            {"time": when, "level": record.levelname.lower(), "message": message, **fields}
-        )
 
 
 class ChangeLog:
