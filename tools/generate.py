@@ -54,7 +54,7 @@ def _versioned() -> dict[Path, str]:
 
 def _options() -> Iterable[str]:
     for name, field in TopLevel.model_fields.items():
-        if not name.startswith("log_"):
+        if not name.startswith(("log_", "watchdog")):  # these belong to the process
             yield f"    {name}: {form(field).python}"
 
 
@@ -113,12 +113,14 @@ def _json(value: Any, indent: int, column: int) -> str:
 def _chart_defaults() -> str:
     values = yaml.safe_load((LIBRARY / "values.yaml").read_text())
     cpu_limit = yaml.safe_load((POLICY / "values.yaml").read_text())["cpuLimit"]
+    start = ["grpc-health-sidecar", "status", "ping", f"--wait={values['startSeconds']}s"]
     values["probes"] = {probe: _timings(values["probes"][probe]) for probe in rules.PROBES}
     return "\n".join(
         [
             '"""The charts\' defaults for the container. Written by `make generate`."""',
             "from typing import Any\n",
             f"CPU_LIMIT = {cpu_limit!r}",
+            f"START_COMMAND = {start!r}",
             *(
                 f"{re.sub('(?=[A-Z])', '_', key).upper()}: dict[str, Any] = {values[key]!r}"
                 for key in _SHARED

@@ -1,5 +1,6 @@
 """What the charts are told of sidecar/fleet/rules.py and of the settings."""
 
+import re
 from typing import Any
 
 from sidecar.core.specs import MAX_CHECKS
@@ -14,6 +15,7 @@ from sidecar.settings.declare import form, spell
 
 _PORT = "([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])"
 _LISTEN = rf"((\*|0\.0\.0\.0|\[::\])?:)?{_PORT}"
+_POD_IP = re.escape(rules.POD_IP_REFERENCE)
 _OFF = "(?i:off|none|false|no|disabled)"
 _NUMBER = r"([0-9]+\.?[0-9]*|\.[0-9]+)"
 _MICRO = "\N{MICRO SIGN}\N{GREEK SMALL LETTER MU}"
@@ -39,7 +41,7 @@ _SETTING_FORMS = {
         r'([\w./-]+(\s*[,\n]\s*[\w./-]+)*,?)?|\[""\]', "write names, with commas between them"
     ),
     model.TARGET: ValueForm(
-        rf"(grpcs?://|dns:///)?(([\w.-]*|\[[0-9a-fA-F:]+\]):)?{_PORT}/?",
+        rf"(grpcs?://|dns:///)?(([\w.-]*|\[[0-9a-fA-F:]+\]|{_POD_IP}):)?{_PORT}/?",
         "write HOST:PORT, or use inject for a socket",
     ),
     model.LISTEN: ValueForm(_LISTEN, "write :PORT"),
@@ -63,6 +65,11 @@ def for_library() -> dict[str, Any]:
         "cpuRequest": rules.CPU_REQUEST,
         "cpuRequestWithoutLiveness": rules.CPU_REQUEST_WITHOUT_LIVENESS,
         "memoryFloor": rules.MEMORY_FLOOR,
+        "podIpVariable": rules.POD_IP_VARIABLE,
+        "watchdog": rules.WATCHDOG,
+        "tokenDirectory": rules.TOKEN_DIRECTORY,
+        "tokenMention": rules.TOKEN_MENTION,
+        "noTokenVolume": rules.NO_TOKEN_VOLUME,
         "quantity": f"^{rules.QUANTITY}$",
         "quantityNumber": f"^{rules.QUANTITY_NUMBER}({rules.QUANTITY_EXPONENT})?",
         "quantityUnits": {"": 1.0} | {unit: float(n) for unit, n in rules.QUANTITY_UNITS.items()},

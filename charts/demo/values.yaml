@@ -19,4 +19,4 @@ test:
 # The library's values: see docs/chart.md.
 grpc-health-sidecar:
   settings:
-    target: localhost:50051
+    target: $(POD_IP):50051

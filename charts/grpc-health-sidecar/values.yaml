@@ -17,9 +17,9 @@ name: grpc-health-sidecar
 # true: an init container with restartPolicy Always (Kubernetes 1.29). false: an ordinary container.
 native: true
 
-# Any setting of `grpc-health-sidecar --help`, such as `target: localhost:9090`.
+# Any setting of `grpc-health-sidecar --help`, such as `target: $(POD_IP):9090`.
 # Unless given, `timeout` is 80% of the shortest timeoutSeconds under `probes`,
-# and `wait-for-files` is on.
+# `wait-for-files` is on, and `watchdog` is 15s.
 settings: {}
 
 # The config file's `checks`. A change rolls the pods.
@@ -51,7 +51,7 @@ probes:
     periodSeconds: 5
     timeoutSeconds: 3
     failureThreshold: 2
-  # At least 50 s of failures, which outlasts one hang or kill of the sidecar.
+  # At least 50 s of failures, which outlasts a hang or a restart of the sidecar.
   liveness:
     # sidecar, app (the kubelet asks the app itself) or off.
     via: sidecar
@@ -68,16 +68,17 @@ appContainers: {}
 # How long the app keeps serving after readiness has begun to fail (Kubernetes 1.30).
 preStopSleepSeconds: 0
 
-# The sidecar's own probes. They ask /ping, which does not depend on the app.
+# How long the sidecar may take to start. The containers after it wait until it answers.
+startSeconds: 180
+
+# The kubelet's probe of the sidecar. It asks /ping, which does not depend on the app.
 sidecarProbes:
-  startup:
-    periodSeconds: 1
-    timeoutSeconds: 3
-    failureThreshold: 120
-  # A hung sidecar is replaced within the 20 s that Kubernetes' default liveness probe allows.
   liveness:
-    periodSeconds: 2
-    timeoutSeconds: 2
+    # A mesh sends this probe through its proxy, which may start minutes after the sidecar.
+    # The setting `watchdog` ends a hung sidecar from the start, and sooner than this probe.
+    initialDelaySeconds: 600
+    periodSeconds: 10
+    timeoutSeconds: 5
     failureThreshold: 3
     # A hung process ignores SIGTERM, and the pod's own grace period would use up the app's budget.
     terminationGracePeriodSeconds: 2
@@ -87,7 +88,7 @@ resources:
   requests:
     # auto: enough for a busy node, and less if liveness does not ask the sidecar.
     cpu: auto
-    memory: 56Mi
+    memory: 64Mi
   limits:
     memory: 128Mi
 

@@ -22,7 +22,7 @@ It finds the sidecar of this container by itself, unless --listen or SIDECAR_LIS
 
 _DEFAULT = ListenAddress("", 8099)
 _PATHS = {**PROBE_PATHS, Probe.LIVENESS: "/livez"}  # a route can give /healthz another meaning
-_PAUSE = 0.2
+_LISTENING = "listening"
 
 
 class _Answer(NamedTuple):
@@ -37,10 +37,11 @@ def main(arguments: Sequence[str]) -> int:
     if bool(options.client_cert) != bool(options.client_key):
         raise SettingError("give --client-cert and --client-key together")
     listen = options.listen or discovery.listen_variable()
-    give_up = time.monotonic() + options.wait
+    began = time.monotonic()
+    give_up = began + options.wait
     answer = _ask(listen, options)
     while not answer.ok and (left := give_up - time.monotonic()) > 0:
-        time.sleep(min(_PAUSE, left))
+        time.sleep(min(_pause(waited=time.monotonic() - began), left))
         answer = _ask(listen, options)
     for line in answer.body.splitlines():
         print(escape(line))
@@ -49,13 +50,18 @@ def main(arguments: Sequence[str]) -> int:
     return 0 if answer.ok else 1
 
 
+def _pause(waited: float) -> float:
+    """A sidecar that is slow to start is short of CPU, and this process uses the same share."""
+    return min(max(waited / 10, 0.1), 2.0)
+
+
 def _parser() -> Parser:
     parser = Parser("status", "[PROBE] [FLAGS]", _DESCRIPTION)
     add = parser.add_argument
     add(
         "path", nargs="?", default="readiness", type=checked(_path), metavar="PROBE",
         help="readiness (the default), liveness, startup, PROBE/CHECK for one check,"
-        " or ping for the sidecar alone",
+        " ping for the sidecar alone, or listening to see only that its port is open",
     )  # fmt: skip
     add("--listen", type=checked(parse_listen), metavar="ADDRESS", help="where the sidecar listens")
     add(
@@ -81,6 +87,8 @@ def _path(text: str) -> str:
     probe, _, check = text.strip("/").partition("/")
     if (probe, check) == ("ping", ""):
         return "/ping"
+    if (probe, check) == (_LISTENING, ""):
+        return _LISTENING
     return _PATHS[parse_probe(probe)] + (f"/{quote_url(os.fsencode(check))}" if check else "")
 
 
@@ -108,6 +116,9 @@ def _ask(listen: ListenAddress | None, options: argparse.Namespace) -> _Answer:
     secure = client.securing(options.client_cert, options.client_key) if https else None
     path = f"{'/history' if options.history else options.path}?verbose&format={options.format}"
     try:
+        if options.path == _LISTENING:
+            client.connect(address, options.timeout).close()
+            return _Answer(ok=True, body="ok")
         return _read(*client.get(address, path, secure, options.timeout), address)
     except TimeoutError:
         why = f"no reply within {format_duration(options.timeout)}; raise --timeout if it is busy"

@@ -243,6 +243,7 @@ class Config:
     log_level: str
     log_format: str
     wait_for_files: bool = False
+    watchdog: float | None = None
     warnings: tuple[str, ...] = ()
     """What looked wrong in the settings without being an error."""
 

@@ -3,8 +3,9 @@
 from typing import Any
 
 CPU_LIMIT = "100m"
+START_COMMAND = ["grpc-health-sidecar", "status", "ping", "--wait=180s"]
 RESOURCES: dict[str, Any] = {
-    "requests": {"cpu": "auto", "memory": "56Mi"},
+    "requests": {"cpu": "auto", "memory": "64Mi"},
     "limits": {"memory": "128Mi"},
 }
 SECURITY_CONTEXT: dict[str, Any] = {
@@ -17,13 +18,13 @@ SECURITY_CONTEXT: dict[str, Any] = {
     "seccompProfile": {"type": "RuntimeDefault"},
 }
 SIDECAR_PROBES: dict[str, Any] = {
-    "startup": {"periodSeconds": 1, "timeoutSeconds": 3, "failureThreshold": 120},
     "liveness": {
-        "periodSeconds": 2,
-        "timeoutSeconds": 2,
+        "initialDelaySeconds": 600,
+        "periodSeconds": 10,
+        "timeoutSeconds": 5,
         "failureThreshold": 3,
         "terminationGracePeriodSeconds": 2,
-    },
+    }
 }
 SECRETS: dict[str, Any] = {
     "ca": {"name": "", "key": "ca.crt"},

@@ -57,10 +57,10 @@ QUANTITY_UNITS: Mapping[str, Decimal] = {
 QUANTITY = f"({QUANTITY_NUMBER})({QUANTITY_EXPONENT}|{'|'.join(QUANTITY_UNITS)})?"
 """Kubernetes' grammar, less the negative numbers that no resource takes."""
 
-CPU_REQUEST = "100m"
+CPU_REQUEST = "50m"
 """Where liveness goes through the sidecar, and a late answer can restart the app."""
-CPU_REQUEST_WITHOUT_LIVENESS = "25m"
-MEMORY_FLOOR = "80Mi"
+CPU_REQUEST_WITHOUT_LIVENESS = "10m"
+MEMORY_FLOOR = "64Mi"
 """Under a lower limit, the sidecar may hang with no log line."""
 
 
@@ -92,6 +92,19 @@ PORT_NAME, GRPC_PORT_NAME = "health-http", "health-grpc"
 PORT_MENTION = "[0-9]+"
 """Apps need not declare their ports, so any run of digits in a container's strings counts."""
 
+# The sidecar's container.
+
+WATCHDOG = "15s"
+"""Long enough for a starved sidecar, and short enough to replace a hung one in LIVENESS_SECONDS."""
+
+TOKEN_DIRECTORY = "/var/run/secrets/kubernetes.io/serviceaccount"
+"""Kubernetes mounts the service account's token here, unless the container has a mount here."""
+TOKEN_MENTION = TOKEN_DIRECTORY.removeprefix("/var")
+"""A sidecar whose settings have this text gets the token. /var/run is a link to /run."""
+NO_TOKEN_VOLUME = "no-token"
+"""Ends the name of the empty volume that takes the token's place. It is a downwardAPI volume,
+because an emptyDir would keep a cluster autoscaler from draining the node."""
+
 # Checks and probes.
 
 PROBES = ("startup", "readiness", "liveness")
@@ -104,6 +117,7 @@ LIVENESS_SECONDS = 50
 """How long a converted liveness probe waits before it gives up, so that the sidecar can restart."""
 POD_IP_VARIABLE = "POD_IP"
 """The sidecar's variable for the pod's address, which a target names as $(POD_IP)."""
+POD_IP_REFERENCE = f"$({POD_IP_VARIABLE})"
 
 TOOL_MENTION = "grpc[-_]health[-_]probe"
 SHELL = r"(?:[\w./]*/)?(?:ba|da|a)?sh -[eux]*c[eux]*"

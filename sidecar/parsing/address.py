@@ -10,6 +10,8 @@ _MAX_SOCKET_PATH = 107
 _HOSTNAME = re.compile(r"(?:[a-z0-9_-]{1,63}\.)*(?![0-9]+\.?$)[a-z0-9_-]{1,63}\.?")
 _SCHEME = re.compile(r"([a-z][a-z0-9+.-]*)://", re.IGNORECASE | re.ASCII)
 _TARGET_FORMS = "write host:port, unix:PATH, grpc://host:port, or grpcs://host:port for TLS"
+_POD_IP = "POD_IP"
+_POD_IP_REFERENCE = f"$({_POD_IP})"
 
 LOOPBACKS = ("::1", "127.0.0.1")
 """What `localhost` means, whatever DNS says. IPv4 is last so that its error is the one told."""
@@ -80,9 +82,36 @@ def parse_ip(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
         return None
 
 
+def is_pod_address(host: str) -> bool:
+    ip = parse_ip(host)
+    return ip is not None and ip == parse_ip(os.environ.get(_POD_IP, ""))
+
+
+def with_pod_address(text: str) -> str:
+    """An address or URL, with the pod's address as its host if it names that. Raises ValueError.
+
+    The name arrives in two forms. In a config file it is still $(POD_IP). In a variable the kubelet
+    has replaced it, and has not put brackets around an IPv6 address: fd00::1:50051.
+    """
+    given = os.environ.get(_POD_IP, "")
+    ip = parse_ip(given)
+    names = "|".join(map(re.escape, [_POD_IP_REFERENCE, given] if ip else [_POD_IP_REFERENCE]))
+    found = re.fullmatch(rf"(\w+:/{{2,3}}|dns:)?\[?(?:{names})\]?((?::[0-9]+)?(?:[/?].*)?)", text)
+    if found is None:
+        return text
+    if ip is None:
+        state = "is not an IP address" if given else "is not set"
+        raise ValueError(
+            f"{_POD_IP_REFERENCE} is the pod's address, but the variable {_POD_IP} {state};"
+            " in a pod, set it from the field status.podIP, and elsewhere write localhost"
+        )
+    host = f"[{ip}]" if ip.version == 6 else str(ip)
+    return f"{found[1] or ''}{host}{found[2]}"
+
+
 def parse_target(text: str) -> Target:
     """Raises ValueError with the fix, above all for what gRPC would quietly misread."""
-    text = text.strip()
+    text = with_pod_address(text.strip())
     prefix, colon, rest = text.partition(":")
     prefix = prefix.lower() if colon else ""
     if prefix == "unix-abstract":
@@ -113,7 +142,7 @@ def parse_target(text: str) -> Target:
 
 def parse_listen(text: str) -> ListenAddress:
     """Raises ValueError with the fix."""
-    text = text.strip()
+    text = with_pod_address(text.strip())
     if scheme := _SCHEME.match(text):
         if scheme[1].lower() not in ("http", "tcp", "grpc"):
             raise ValueError("write :port or host:port, with no scheme")
@@ -146,7 +175,9 @@ def parse_host(host: str) -> str:
 
 def parse_server_name(name: str) -> str:
     """As `parse_host`, but it may also be a certificate's wildcard, taken literally."""
-    return "*." + parse_host(name[2:]) if name.startswith("*.") else parse_host(name)
+    if name.startswith("*."):
+        return "*." + parse_host(name[2:])
+    return parse_host(with_pod_address(name).strip("[]"))
 
 
 def _unix(path: str, *, abstract: bool) -> UnixAddress:

@@ -21,7 +21,7 @@ from sidecar.core.specs import (
 from sidecar.core.vocabulary import Level, Probe
 from sidecar.errors import SettingError
 from sidecar.parsing import text
-from sidecar.parsing.address import Target, TcpAddress, overlap, parse_host
+from sidecar.parsing.address import Target, TcpAddress, overlap, parse_host, with_pod_address
 from sidecar.parsing.headers import Header
 from sidecar.settings import resolve, values
 from sidecar.settings.declare import Form, setting, spell
@@ -37,8 +37,9 @@ def _name(raw: object) -> str:
 
 
 def _url(raw: object) -> SplitResult:
+    text = with_pod_address(values.text(raw))
     try:
-        url = urlsplit(values.text(raw))
+        url = urlsplit(text)
         usable = url.scheme in ("http", "https") and url.hostname and url.port != 0
     except ValueError:
         usable = False

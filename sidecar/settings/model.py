@@ -177,6 +177,9 @@ class TopLevel(Request, Security, Policy):
     drain_delay: Annotated[float, DURATION] = setting(
         "0s", PROCESS, "after SIGTERM, fail readiness and keep serving for this long"
     )
+    watchdog: Annotated[float | None, INTERVAL] = setting(
+        "off", PROCESS, "exit with code 14 if the sidecar hangs for this long, to be restarted"
+    )
     log_level: Annotated[str, LOG_LEVEL] = setting("info", PROCESS, "debug, info, warning or error")
     log_format: Annotated[str, LOG_FORMAT] = setting("text", PROCESS, "text or json")
 

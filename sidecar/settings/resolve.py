@@ -19,10 +19,12 @@ from sidecar.core.specs import (
 from sidecar.core.vocabulary import Level, Probe
 from sidecar.errors import SettingError
 from sidecar.parsing.address import (
+    Address,
     Target,
     TcpAddress,
     default_authority,
     default_server_name,
+    is_pod_address,
     overlap,
     parse_server_name,
 )
@@ -56,7 +58,7 @@ def peer(target: Target, security: Security, authority: str | None) -> Peer:
         verify=not security.tls_no_verify,
         spiffe=spiffe,
     )
-    name = security.tls_server_name or authority or default_server_name(target.address)
+    name = security.tls_server_name or authority or default_server_name(_as_named(target.address))
     if name.count(":") == 1 or "]:" in name:
         name = name.rpartition(":")[0]
     try:
@@ -66,13 +68,20 @@ def peer(target: Target, security: Security, authority: str | None) -> Peer:
         raise SettingError(f"{source}: {quote(name)} is not valid: {error}") from None
 
 
+def _as_named(address: Address) -> Address:
+    """The address as a certificate has it. One is seldom issued for a pod's passing address."""
+    if isinstance(address, TcpAddress) and is_pod_address(address.host):
+        return address._replace(host="localhost")
+    return address
+
+
 def grpc_spec(target: Target, service: str, security: Security, request: Request) -> GrpcSpec:
+    app = peer(target, security, request.authority)
+    named = _as_named(target.address) if app.tls else target.address
     return GrpcSpec(
-        peer(target, security, request.authority),
+        app,
         service,
-        authority=request.authority
-        or security.tls_server_name
-        or default_authority(target.address),
+        authority=request.authority or security.tls_server_name or default_authority(named),
         user_agent=request.user_agent,
         headers=request.rpc_header + request.rpc_header_file,
     )
@@ -125,6 +134,10 @@ def config(settings: TopLevel, checks: Sequence[CheckSpec], warnings: list[str])
             )
     _check_routes(settings, checks)
     _check_ports(settings, checks)
+    if settings.watchdog and settings.watchdog < 1:
+        raise SettingError(
+            "watchdog: under 1s it would end a healthy sidecar; raise it, or write off"
+        )
     return Config(
         checks=tuple(checks),
         listen=settings.listen,
@@ -136,6 +149,7 @@ def config(settings: TopLevel, checks: Sequence[CheckSpec], warnings: list[str])
         log_level=settings.log_level,
         log_format=settings.log_format,
         wait_for_files=settings.wait_for_files,
+        watchdog=settings.watchdog,
         warnings=(*warnings, *_risks(settings, checks)),
     )
 
@@ -182,7 +196,7 @@ def _check_ports(settings: TopLevel, checks: Sequence[CheckSpec]) -> None:
             app = check.kind.peer.address if isinstance(check.kind, GrpcSpec) else None
             if not (listen and isinstance(app, TcpAddress) and overlap(app, listen)):
                 continue
-            if app.is_local or app.host == listen.host:
+            if app.is_local or is_pod_address(app.host) or app.host == listen.host:
                 raise SettingError(
                     f"{name}: {quote(str(listen))} is the app's own port (target {app});"
                     " choose another"

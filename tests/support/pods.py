@@ -9,10 +9,16 @@ from sidecar.core.vocabulary import parse_probe
 from tests.support import charts
 
 
-def config_of(pod):
+POD_IP = "192.0.2.7"
+
+
+def config_of(pod, pod_ip=POD_IP):
     """The `Config`, after the kubelet's expansion: $$ is $, and $(NAME) an earlier variable."""
     known = {}
     for each in charts.container(pod["spec"], charts.NAME)["env"]:
+        if each.get("valueFrom") == {"fieldRef": {"fieldPath": "status.podIP"}}:
+            known[each["name"]] = pod_ip
+            continue
         known[each["name"]] = re.sub(
             r"\$\$|\$\((\w+)\)", lambda m: known.get(m[1], m[0]) if m[1] else "$", each["value"]
         )

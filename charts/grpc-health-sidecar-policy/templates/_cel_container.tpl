@@ -118,7 +118,7 @@
 -}}
   {{- $_ := set $container $key (dict "$cel" $source) -}}
 {{- end -}}
-{{- range list $container.startupProbe $container.livenessProbe -}}
+{{- range list $container.livenessProbe -}}
   {{- $_ := set .httpGet "port" (dict "$cel" "variables.port") -}}
 {{- end }}
 - name: container

@@ -58,7 +58,7 @@ Takes (list ROOT STATE). Fills STATE as the library's `load` does, and adds:
     {{- $container := $plain.container -}}
     {{- $given := list -}}
     {{- range keys $v.settings }}{{ $given = append $given (kebabcase .) }}{{ end -}}
-    {{- $extra := len ($v.extraEnv | default list) -}}
+    {{- $extra := int (sub (len $container.env) (len $s.settings)) -}}
     {{- range slice $container.env $extra -}}
       {{- $name := trimPrefix "SIDECAR_" .name | lower | replace "_" "-" -}}
       {{- /* The library's own choice of these two follows from probes that the policy does not write. */ -}}

@@ -59,7 +59,8 @@
     "tls-no-verify",
     "tls-server-name",
     "user-agent",
-    "wait-for-files"
+    "wait-for-files",
+    "watchdog"
   ],
   "connection": [
     "authority",
@@ -131,7 +132,8 @@
     "tlsservername": "tls-server-name",
     "tokensecret": "token-secret",
     "useragent": "user-agent",
-    "waitforfiles": "wait-for-files"
+    "waitforfiles": "wait-for-files",
+    "watchdog": "watchdog"
   },
   "forms": {
     "authority": {"pattern": "^([ -~]+)$", "advice": "write one line of ASCII"},
@@ -278,7 +280,7 @@
       "advice": "write names, with commas between them"
     },
     "target": {
-      "pattern": "^((grpcs?://|dns:///)?(([\\w.-]*|\\[[0-9a-fA-F:]+\\]):)?([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])/?)$",
+      "pattern": "^((grpcs?://|dns:///)?(([\\w.-]*|\\[[0-9a-fA-F:]+\\]|\\$\\(POD_IP\\)):)?([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])/?)$",
       "advice": "write HOST:PORT, or use inject for a socket"
     },
     "timeout": {
@@ -305,6 +307,10 @@
     "wait-for-files": {
       "pattern": "^((?i:true|t|yes|y|on|1|enabled|false|f|no|n|off|0|disabled))$",
       "advice": "write true or false"
+    },
+    "watchdog": {
+      "pattern": "^((?i:off|none|false|no|disabled)|\\+?(([0-9]+\\.?[0-9]*|\\.[0-9]+)|(([0-9]+\\.?[0-9]*|\\.[0-9]+) *(?i:[nuµμm]?s|msec|secs?|seconds?|m|mins?|minutes?|h|hours?) *)+))$",
+      "advice": "write a duration such as 250ms or 2s, or off"
     }
   },
   "yes": ["true", "t", "yes", "y", "on", "1", "enabled"],
@@ -338,8 +344,8 @@
   "portMention": "[0-9]+",
   "portName": "health-http",
   "grpcPortName": "health-grpc",
-  "cpuRequest": "100m",
-  "cpuRequestWithoutLiveness": "25m",
-  "memoryFloor": "80Mi"
+  "cpuRequest": "50m",
+  "cpuRequestWithoutLiveness": "10m",
+  "memoryFloor": "64Mi"
 }
 {{- end -}}

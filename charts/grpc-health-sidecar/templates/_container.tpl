@@ -55,14 +55,32 @@ null for it in the parent chart's own values.yaml.
   {{- toYaml $kept -}}
 {{- end -}}
 
+{{/* Takes the values. Those stored for 0.3.0 or earlier give the time as a startup probe's. */}}
+{{- define "grpc-health-sidecar.internal.startSeconds" -}}
+  {{- with .sidecarProbes.startup -}}
+    {{- add (.initialDelaySeconds | default 0) (mul (.periodSeconds | default 1) (.failureThreshold | default 120)) -}}
+  {{- else -}}
+    {{- int64 (.startSeconds | default 180) -}}
+  {{- end -}}
+{{- end -}}
+
+{{/*
+The app must not start before the sidecar can answer for it. A postStart hook sees to that, since
+the kubelet starts no later container until the hook ends. A startup probe would do so too, but
+a mesh sends an HTTP probe through its proxy, which may be one of those later containers. A
+sidecar's startup probe of any kind also meets a bug of Kubernetes 1.35.0 to 1.35.3, where the
+app is not restarted after a crash: https://github.com/kubernetes/kubernetes/pull/137146
+*/}}
 {{- define "grpc-health-sidecar.internal.container" -}}
 {{- $v := .values -}}
 {{- if and $v.checks (not (hasKey .root (include "grpc-health-sidecar.internal.annotatedKey" .))) -}}
   {{- fail "grpc-health-sidecar: checks travel in an annotation; include \"grpc-health-sidecar.podAnnotations\" under the pod's metadata.annotations, above its spec" -}}
 {{- end -}}
 {{- $ping := include "grpc-health-sidecar.internal.httpGet" (list . "/ping") -}}
+{{- $started := "ping" -}}
 {{- if hasKey .settings "listen-tls-client-ca" -}}
-  {{- /* The kubelet has no client certificate. */ -}}
+  {{- /* Neither the kubelet nor the hook has a client certificate. */ -}}
+  {{- $started = "listening" -}}
   {{- $ping = toYaml (dict "tcpSocket" (dict "port" .port)) -}}
 {{- end -}}
 {{- $mounts := list -}}
@@ -90,12 +108,13 @@ null for it in the parent chart's own values.yaml.
     - name: {{ $.rules.grpcPortName }}
       containerPort: {{ . }}
     {{- end }}
-  {{- range $probe := list "startup" "liveness" }}
-  {{ $probe }}Probe:
+  livenessProbe:
     {{- $ping | nindent 4 }}
-    {{- toYaml (get $v.sidecarProbes $probe) | nindent 4 }}
-  {{- end }}
+    {{- toYaml $v.sidecarProbes.liveness | nindent 4 }}
   lifecycle:
+    postStart:
+      exec:
+        command: [grpc-health-sidecar, status, {{ $started }}, --wait={{ include "grpc-health-sidecar.internal.startSeconds" $v }}s]
     preStop:
       exec:
         command: [grpc-health-sidecar, drain]

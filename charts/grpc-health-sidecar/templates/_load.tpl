@@ -58,6 +58,7 @@ Templates named *.internal.* are not for other charts to call.
   {{- include "grpc-health-sidecar.internal.loadSettings" $s -}}
   {{- if $s.enabled -}}
     {{- include "grpc-health-sidecar.internal.loadMounts" $s -}}
+    {{- include "grpc-health-sidecar.internal.hideToken" $s -}}
     {{- include "grpc-health-sidecar.internal.loadChecks" $s -}}
     {{- include "grpc-health-sidecar.internal.loadResources" $s -}}
     {{- include "grpc-health-sidecar.internal.validate" $s -}}

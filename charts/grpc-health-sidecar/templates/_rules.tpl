@@ -1,9 +1,14 @@
 {{/* Written by `make generate`. tools/generate_rules.py says from what. */}}
 {{- define "grpc-health-sidecar.internal.rules" -}}
 {
-  "cpuRequest": "100m",
-  "cpuRequestWithoutLiveness": "25m",
-  "memoryFloor": "80Mi",
+  "cpuRequest": "50m",
+  "cpuRequestWithoutLiveness": "10m",
+  "memoryFloor": "64Mi",
+  "podIpVariable": "POD_IP",
+  "watchdog": "15s",
+  "tokenDirectory": "/var/run/secrets/kubernetes.io/serviceaccount",
+  "tokenMention": "/run/secrets/kubernetes.io/serviceaccount",
+  "noTokenVolume": "no-token",
   "quantity": "^(\\+?(?:[0-9]{1,20}(?:\\.[0-9]{0,20})?|\\.[0-9]{1,20}))([eE][-+]?[0-9]{1,2}|n|u|m|k|M|G|T|P|E|Ki|Mi|Gi|Ti|Pi|Ei)?$",
   "quantityNumber": "^\\+?(?:[0-9]{1,20}(?:\\.[0-9]{0,20})?|\\.[0-9]{1,20})([eE][-+]?[0-9]{1,2})?",
   "quantityUnits": {

@@ -22,7 +22,7 @@
   {{- $patience := first $timeouts | int64 -}}
   {{- range $timeouts }}{{ $patience = min $patience . }}{{ end -}}
 
-  {{- $defaults := dict "listen" (printf ":%v" .rules.firstPort) "timeout" (printf "%dms" (mul $patience 800)) "wait-for-files" true -}}
+  {{- $defaults := dict "listen" (printf ":%v" .rules.firstPort) "timeout" (printf "%dms" (mul $patience 800)) "wait-for-files" true "watchdog" .rules.watchdog -}}
   {{- if eq $v.probes.protocol "grpc" -}}
     {{- $_ := set $defaults "grpc-listen" (printf ":%v" .rules.grpcPort) -}}
   {{- end -}}
@@ -68,8 +68,9 @@
   {{- end -}}
 {{- end -}}
 
-{{/* The container's env. The user's come first, so that a setting may say $(NAME). */}}
+{{/* The container's env. The pod's address and the user's come first, so that a setting may say $(NAME). */}}
 {{- define "grpc-health-sidecar.internal.env" -}}
+  {{- $podIp := dict "name" .rules.podIpVariable "valueFrom" (dict "fieldRef" (dict "fieldPath" "status.podIP")) -}}
   {{- $extra := list -}}
   {{- range .values.extraEnv -}}
     {{- $entry := deepCopy . -}}
@@ -77,7 +78,9 @@
       {{- $_ := set $entry "value" (include "grpc-health-sidecar.internal.text" .value) -}}
     {{- end -}}
     {{- $extra = append $extra $entry -}}
+    {{- if eq .name $.rules.podIpVariable }}{{ $podIp = dict }}{{ end -}}
   {{- end -}}
+  {{- with $podIp }}{{ $extra = prepend $extra . }}{{ end -}}
   {{- $env := $extra -}}
   {{- range $key, $value := .settings -}}
     {{- $name := printf "SIDECAR_%s" ($key | upper | replace "-" "_") -}}

@@ -63,13 +63,13 @@
 {{- end -}}
 
 {{/*
-(list NAME ADDRESS SCHEMES): "any" for every address of the pod, "loopback", or the host as written.
+(list NAME ADDRESS SCHEMES): "any" for the pod's address or all of them, "loopback", or the host as written.
 SCHEMES is a pattern for what may come before the host.
 */}}
 {{- define "grpc-health-sidecar.internal.host" -}}
   {{- $text := include "grpc-health-sidecar.internal.text" (index . 1) | trim -}}
   {{- $host := regexReplaceAll (printf "^(%s)|(^|:)[0-9]+/?$" (last .)) (lower $text) "" -}}
-  {{- if regexMatch "^([0-9]+/?|\\*|0\\.0\\.0\\.0|\\[[0:]+\\])?$" $host -}}any
+  {{- if regexMatch "^([0-9]+/?|\\*|0\\.0\\.0\\.0|\\[[0:]+\\]|\\$\\(pod_ip\\))?$" $host -}}any
   {{- else if regexMatch "^(localhost\\.?|127(\\.[0-9]+){3}|\\[[0:]+:0*1\\])$" $host -}}loopback
   {{- else if regexMatch "^([a-z0-9_.-]+|\\[[^]]*:[^]]*\\]|.*\\$\\(.*)$" $host -}}{{ $host }}
   {{- else -}}

@@ -7,10 +7,12 @@
 {{- end -}}
 
 {{- define "grpc-health-sidecar.internal.validateSettings" -}}
-  {{- range $key, $value := pick .settings "timeout" "cache-ttl" "refresh-interval" "header-timeout" "idle-timeout" "drain-delay" -}}
-    {{- if or (ne $key "refresh-interval") (include "grpc-health-sidecar.internal.on" $value) -}}
+  {{- range $key, $value := pick .settings "timeout" "cache-ttl" "refresh-interval" "header-timeout" "idle-timeout" "drain-delay" "watchdog" -}}
+    {{- if or (not (has $key (list "refresh-interval" "watchdog"))) (include "grpc-health-sidecar.internal.on" $value) -}}
       {{- $seconds := include "grpc-health-sidecar.internal.seconds" (list (printf "settings.%s" $key) $value) | float64 -}}
-      {{- if and (lt $seconds 0.001) (not (has $key (list "cache-ttl" "drain-delay"))) -}}
+      {{- if and (eq $key "watchdog") (lt $seconds 1.0) -}}
+        {{- fail (printf "grpc-health-sidecar: settings.watchdog is %v; it must be at least 1s, or off" $value) -}}
+      {{- else if and (lt $seconds 0.001) (not (has $key (list "cache-ttl" "drain-delay"))) -}}
         {{- fail (printf "grpc-health-sidecar: settings.%s is %v; it must be at least 1ms" $key $value) -}}
       {{- end -}}
     {{- end -}}
@@ -42,7 +44,9 @@
   {{- end -}}
   {{- range .checks -}}
     {{- $target := include "grpc-health-sidecar.internal.text" .target | trim -}}
-    {{- if not (regexMatch "^$|^(?i:unix(-abstract)?:)|\\$\\(" $target) -}}
+    {{- /* Any variable but the pod's address may hold the port too. */ -}}
+    {{- $hasVariable := contains "$(" (replace (printf "$(%s)" $.rules.podIpVariable) "" $target) -}}
+    {{- if not (or $hasVariable (regexMatch "^$|^(?i:unix(-abstract)?:)" $target)) -}}
       {{- $what := ternary "settings.target" (printf "the target of the check %q" .name) (empty $.values.checks) -}}
       {{- $port := include "grpc-health-sidecar.internal.port" (list $what $target) | atoi -}}
       {{- $host := include "grpc-health-sidecar.internal.host" (list $what $target "grpcs?://|dns:(///)?") -}}

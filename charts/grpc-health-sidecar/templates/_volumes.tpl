@@ -66,3 +66,16 @@
     {{- $_ = set .settings "config" (printf "%s/config.yaml" $directory) -}}
   {{- end -}}
 {{- end -}}
+
+{{/*
+Adds to STATE's mounts an empty volume in the place of the service account's token. The token stays
+if the values name its directory, or if the checks are in a file that the chart cannot read.
+*/}}
+{{- define "grpc-health-sidecar.internal.hideToken" -}}
+  {{- $given := toJson (pick .values "settings" "checks" "extraEnv" "extraVolumeMounts") -}}
+  {{- $ownFile := and .settings.config (not .values.checks) -}}
+  {{- if not (or (contains .rules.tokenMention $given) $ownFile) -}}
+    {{- $name := printf "%s-%s" .values.name .rules.noTokenVolume -}}
+    {{- $_ := set . "mounts" (append .mounts (dict "name" $name "path" .rules.tokenDirectory "source" (dict "downwardAPI" dict))) -}}
+  {{- end -}}
+{{- end -}}

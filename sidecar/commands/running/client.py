@@ -39,7 +39,7 @@ def get(
     """The status and the body. Raises OSError."""
     deadline = time.monotonic() + timeout
     with ExitStack() as stack:
-        sock = stack.enter_context(_connect(address, timeout))
+        sock = stack.enter_context(connect(address, timeout))
         if secure is not None:
             sock = stack.enter_context(secure(sock))
         sock.sendall(f"GET {path} HTTP/1.0\r\nHost: localhost\r\n\r\n".encode())
@@ -56,7 +56,7 @@ def get(
     return int(parts[1]), parts[2].decode(errors="replace")
 
 
-def _connect(address: ListenAddress, timeout: float) -> socket.socket:
+def connect(address: ListenAddress, timeout: float) -> socket.socket:
     *others, last = _HOSTS.get(address.host, (address.host,))
     for host in others:
         try:

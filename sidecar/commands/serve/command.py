@@ -19,6 +19,7 @@ from sidecar.parsing.duration import format_duration
 from sidecar.parsing.text import escape
 from sidecar.process import memory_limit
 from sidecar.process.heap import collect_garbage_sooner, keep_the_heap_small
+from sidecar.process.watchdog import watchdog
 
 if TYPE_CHECKING:
     from sidecar.bridge import Bridge
@@ -71,6 +72,8 @@ async def _serve(config: Config) -> None:
 
         def prepare(bridge: "Bridge") -> None:
             signals.handle(bridge)
+            if config.watchdog:
+                stack.enter_context(watchdog(config.watchdog))
             listen = str(config.listen._replace(port=bridge.port))
             stack.enter_context(discovery.announce(listen, tls=config.listen_tls is not None))
 

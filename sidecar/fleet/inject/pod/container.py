@@ -5,7 +5,7 @@ from typing import Any
 
 from sidecar.core.specs import Config
 from sidecar.core.vocabulary import Probe
-from sidecar.fleet.chart_defaults import SECURITY_CONTEXT, SIDECAR_PROBES
+from sidecar.fleet.chart_defaults import SECURITY_CONTEXT, SIDECAR_PROBES, START_COMMAND
 from sidecar.fleet.inject.options import InjectOptions
 from sidecar.fleet.inject.pod import ports, resources
 from sidecar.fleet.inject.probes.mounts import Access
@@ -64,9 +64,11 @@ def sidecar(
         "restartPolicy": "Always" if options.get("native", True) else None,
         "env": [*access.variables.values(), *_env(plan, questions)],
         "ports": _ports(plan.config, access.spec),
-        "startupProbe": ping | SIDECAR_PROBES["startup"],
         "livenessProbe": ping | SIDECAR_PROBES["liveness"],
-        "lifecycle": {"preStop": {"exec": {"command": DRAIN}}},
+        "lifecycle": {
+            "postStart": {"exec": {"command": START_COMMAND}},
+            "preStop": {"exec": {"command": DRAIN}},
+        },
         "terminationMessagePolicy": "FallbackToLogsOnError",
         "resources": resources.for_pod(access.spec, options, for_liveness=for_liveness),
         "securityContext": run_as(SECURITY_CONTEXT | access.user, options, access.spec),
