@@ -8,7 +8,6 @@ from sidecar import settings
 from sidecar.core.vocabulary import parse_probe
 from tests.support import charts
 
-
 POD_IP = "192.0.2.7"
 
 
