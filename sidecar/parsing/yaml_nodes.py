@@ -3,9 +3,12 @@
 import re
 from collections import deque
 from collections.abc import Callable, Iterator
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import yaml
+
+if TYPE_CHECKING:
+    from _typeshed import SupportsRead
 
 MAX_DEPTH = 64
 
@@ -59,13 +62,18 @@ def read(text: str, build: Callable[[str], T]) -> T:
         raise _explain(error, text) from None
 
 
-def parse(text: str) -> Iterator[yaml.Event]:
+def parse(text: "str | SupportsRead[str]") -> Iterator[yaml.Event]:
     events: Iterator[yaml.Event] = yaml.parse(text, _Loader)
     return events
 
 
-def bounded(events: Iterator[yaml.Event], max_nodes: int) -> Iterator[yaml.Event]:
-    """The same events, but alias bombs and deep nesting are refused before they are built."""
+def bounded(
+    events: Iterator[yaml.Event], max_nodes: int, *, grows: bool = False
+) -> Iterator[yaml.Event]:
+    """The same events, but alias bombs and deep nesting are refused before they are built.
+
+    `grows` is for a stream of unknown length: each character read allows one more node.
+    """
     total = 0
     anchors: dict[str | None, tuple[int, int]] = {}  # the size and height of what each names
     open_: list[tuple[str | None, int]] = []  # each open collection's anchor, and total before it
@@ -96,8 +104,9 @@ def bounded(events: Iterator[yaml.Event], max_nodes: int) -> Iterator[yaml.Event
             heights[-1] = max(heights[-1], height)
         elif isinstance(event, yaml.DocumentStartEvent):
             anchors.clear()
-        if total > max_nodes:
-            raise DocumentError(line, f"more than {max_nodes} values, with aliases expanded")
+        allowed = max_nodes + (event.start_mark.index if grows and event.start_mark else 0)
+        if total > allowed:
+            raise DocumentError(line, f"more than {allowed} values, with aliases expanded")
         if len(open_) + heights[-1] > MAX_DEPTH:
             raise DocumentError(line, f"nested more than {MAX_DEPTH} levels deep")
         yield event
