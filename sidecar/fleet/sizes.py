@@ -1,4 +1,4 @@
-"""The sidecar's default requests and limits, which follow those of its pod.
+"""The sidecar's requests and limits: defaults that follow its pod's, and what a user gives instead.
 
 The aim is that the pod keeps its QoS class, and still has every limit that a quota may demand.
 
@@ -8,9 +8,13 @@ memory limit along with its memory request, because a container with no limit of
 pod's limit beside only its own use, and so cannot tell how much memory is left.
 """
 
+from collections.abc import Mapping
+
+from sidecar.errors import SettingError
 from sidecar.fleet.chart_defaults import CPU_LIMIT, RESOURCES
 from sidecar.fleet.kubernetes.fields import Field, all_containers
 from sidecar.fleet.kubernetes.quantities import (
+    COUNTED,
     has_pod_level_resources,
     qos_class,
     requested_by_containers,
@@ -20,6 +24,56 @@ from sidecar.fleet.rules import amount, default_cpu_request
 
 Sizes = dict[str, dict[str, str]]
 """Quantities by `requests` or `limits`, and then by resource. A side with none is left out."""
+
+OPTIONS = {
+    f"{name}-{side}": (f"{side}s", name) for name in COUNTED for side in ("request", "limit")
+}
+"""Where in a container's `resources` each option goes."""
+
+Chosen = Mapping[str, str | None]
+"""What a user gave, by the names in OPTIONS. None asks for no such request or limit."""
+
+
+def for_pod(spec: Field, options: Chosen, *, for_liveness: bool) -> Sizes:
+    """`for_liveness` is whether a liveness probe will ask the sidecar. Raises SettingError."""
+    defaults = default_sizes(spec, for_liveness=for_liveness)
+    if has_pod_level_resources(spec):
+        return overridden(defaults, options)
+    qos = qos_class(spec)
+    if qos == "BestEffort" and any(options.get(name) for name in OPTIONS):
+        defaults = burstable_sizes(spec, for_liveness=for_liveness)
+    elif qos == "Guaranteed":  # so that a limit that is given keeps the class
+        limits = {
+            name: options.get(f"{name}-limit") or defaults["limits"][name] for name in COUNTED
+        }
+        defaults = {"requests": limits, "limits": limits}
+    return overridden(defaults, options)
+
+
+def overridden(defaults: Sizes, options: Chosen) -> Sizes:
+    """Where a request would exceed its limit, the default gives way. Raises SettingError."""
+    sizes: Sizes = {"requests": {}, "limits": {}}
+    for name in COUNTED:
+        request, limit = _request_and_limit(name, defaults, options)
+        if request:
+            sizes["requests"][name] = request
+        if limit:
+            sizes["limits"][name] = limit
+    return {side: quantities for side, quantities in sizes.items() if quantities}
+
+
+def _request_and_limit(
+    name: str, defaults: Sizes, options: Chosen
+) -> tuple[str | None, str | None]:
+    request = options.get(f"{name}-request", defaults.get("requests", {}).get(name))
+    limit = options.get(f"{name}-limit", defaults.get("limits", {}).get(name))
+    if not limit or size(Field(request)) <= size(Field(limit)):
+        return request, limit
+    if f"{name}-limit" not in options:
+        return request, request
+    if f"{name}-request" not in options:
+        return limit, limit
+    raise SettingError(f"{name}-request ({request}) is above {name}-limit ({limit}); change one")
 
 
 def default_sizes(spec: Field, *, for_liveness: bool) -> Sizes:

@@ -20,6 +20,7 @@ from sidecar.fleet.inject.probes.variables import Variables, escape_references
 from sidecar.fleet.kubernetes.fields import Field, Note, replaced, with_metadata
 from sidecar.fleet.kubernetes.pods import Site, sites_asking
 from sidecar.fleet.rules import RECORD_ANNOTATION, listed_probes
+from sidecar.fleet.sizes import OPTIONS, overridden
 
 _FIRST_TIMINGS = {"periodSeconds": 5, "timeoutSeconds": 3, "failureThreshold": 3}
 """Of the sidecar's own liveness probe in 0.1.0: too slow for an app with Kubernetes' defaults."""
@@ -84,14 +85,14 @@ def _wanted_settings(
 def _resources(sidecar: Field, spec: Field, options: InjectOptions) -> Any:
     """None for a sidecar that has none, and gets none."""
     sidecar = resources.without_early_request(sidecar, spec)
-    if not options.keys() & resources.OPTIONS:
+    if not options.keys() & OPTIONS:
         return sidecar["resources"].value
     chosen = resources.chosen_sizes(sidecar, spec)
     # Only a default gives way to a new limit.
     requests = {name: text for name, text in chosen.items() if name.endswith("-request")}
     sizes = {side: sidecar["resources"][side].mapping() for side in ("requests", "limits")}
     try:
-        return resources.overridden(sizes, requests | options)
+        return overridden(sizes, requests | options)
     except SettingError as error:
         raise sidecar["resources"].error(str(error)) from None
 

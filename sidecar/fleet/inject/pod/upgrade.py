@@ -12,6 +12,7 @@ from sidecar.fleet.inject.pod.undo import mounted_by_others, original_of
 from sidecar.fleet.kubernetes.fields import Field, ManifestError, Note, replaced
 from sidecar.fleet.kubernetes.pods import find_sidecar
 from sidecar.fleet.kubernetes.quantities import size
+from sidecar.fleet.sizes import OPTIONS
 from sidecar.parsing.text import escape
 
 
@@ -80,7 +81,7 @@ class Reinjection:
         options: InjectOptions = {}
         chosen = resources.chosen_sizes(self._current_sidecar(), self._pod["spec"])
         for name, text in chosen.items():
-            side, resource = resources.OPTIONS[name]
+            side, resource = OPTIONS[name]
             if size(Field(text)) != size(expected["resources"][side][resource]):
                 with suppress(SettingError):  # a limit under the floor is an edit that is lost
                     options |= read_default(name, text, "the sidecar")
