@@ -2,6 +2,7 @@
 
 import copy
 import json
+import socket
 import subprocess
 import time
 import urllib.error
@@ -50,6 +51,15 @@ def labelled(name, found):
     if "selector" in found["spec"]:
         found["spec"]["selector"] = {"matchLabels": {"app": name}}
     return found
+
+
+def is_this_machine(address):
+    with socket.socket() as sock:
+        try:
+            sock.bind((address, 0))
+        except OSError:
+            return False
+    return True
 
 
 def kubectl(*arguments, stdin=None):

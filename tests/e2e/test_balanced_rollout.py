@@ -1,11 +1,10 @@
 """A rolling update of the policy's pods behind a real HAProxy, under steady calls."""
 
 import re
-import socket
 
 import pytest
 
-from tests.e2e.cluster import APP, labelled, wait_for
+from tests.e2e.cluster import APP, is_this_machine, labelled, wait_for
 from tests.e2e.policies import wait_until_it_gives
 from tests.fleet.inject.manifests import grpc, workload
 from tests.support import charts
@@ -25,15 +24,6 @@ def backend():
     recipe = recipe[recipe.index("backend") :].replace("fall 2", f"fall {CHECKS_TO_FALL}")
     slots = f"server-template shop {2 * REPLICAS} 127.0.0.1:50051 disabled"
     return re.sub("server-template .* init-addr none", slots, recipe)
-
-
-def is_this_machine(address):
-    with socket.socket() as sock:
-        try:
-            sock.bind((address, 0))
-        except OSError:
-            return False
-    return True
 
 
 class Discovery:
