@@ -98,7 +98,7 @@ async def run(
                 twins[0].timing,
                 partial(_note_in_all, records),
                 clock,
-                resources.starvation.cause,
+                resources.starvation,
             )
             for record in records:
                 caches[record.name], stats[record.name] = cache, record.stats

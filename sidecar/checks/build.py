@@ -3,10 +3,10 @@
 import importlib
 from functools import partial
 
-from sidecar.checks.guard import TimedCheck, guarded
+from sidecar.checks.guard import Guard, TimedCheck
 from sidecar.checks.resources import Resources
 from sidecar.core.concurrency import side_by_side
-from sidecar.core.specs import CheckSpec
+from sidecar.core.specs import CheckSpec, ExecSpec
 from sidecar.core.vocabulary import Check, Observation, Reason
 
 NO_CREDENTIALS = Observation(
@@ -30,5 +30,11 @@ def build_check(spec: CheckSpec, resources: Resources) -> Check:
                 return NO_CREDENTIALS.because(each.why_unusable())
         return await check(timeout)
 
-    secrets = partial(resources.credentials.secrets, kind)
-    return guarded(run, spec.timing.timeout, secrets, resources.starvation)
+    return Guard(
+        run,
+        spec.timing.timeout,
+        partial(resources.credentials.secrets, kind),
+        resources.starvation,
+        resources.cpu_waits,
+        runs_a_command=isinstance(kind, ExecSpec),
+    )

@@ -1,25 +1,32 @@
-"""Keeps the sidecar's own faults from being blamed on the app: bugs, exhaustion and stalls."""
+"""Keeps the sidecar's own faults from being blamed on the app: bugs, exhaustion and stalls.
+
+A check reports what it saw, and what it saw can be the sidecar's doing. If the sidecar is paused
+for a second, a deadline passes although the app answered at once. Taken at its word, that run would
+fail liveness and restart a healthy app.
+
+So every run goes through a guard, which times it and notes how much of that time the sidecar lost.
+A result that the loss may explain is thrown away, and the check is attempted once more. If the
+second attempt shows nothing either, the run is `internal`. So is a run that raises.
+
+A loss that was spent waiting for CPU also means that the sidecar is starved. Attempts then get more
+time and are judged differently, as `core/starvation.py` describes.
+"""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
 
-from sidecar.core.vocabulary import STALL_HINT, Check, Observation, Reason
+from sidecar.core import starvation
+from sidecar.core.starvation import JITTER, Attempt, Starvation
+from sidecar.core.vocabulary import STALL_HINT, Observation, Reason
 from sidecar.parsing.text import redact
-from sidecar.process.starvation import Starvation
+from sidecar.process.cpu_waits import CpuWaits
 from sidecar.transport import faults
 
 TimedCheck = Callable[[float], Awaitable[Observation]]
 """Takes its timeout."""
 
-STARVED_PATIENCE = 5.0
-"""A starved sidecar waits this much longer for the app. It loses most of an ordinary timeout
-itself, and so could never be sure that an app is frozen."""
-
-_JITTER = 0.01
 _BACKSTOP = 1.0
 """A check that runs this long past its own timeout is ended, as a bug."""
-_LEAST_STARVATION = 0.2
-"""A run that loses less than this is no threat to a probe, however short its timeout."""
 
 STALLED = Observation(Reason.INTERNAL, "the sidecar was stalled during the run", STALL_HINT)
 BUG = Observation(
@@ -27,50 +34,71 @@ BUG = Observation(
 )
 
 
-def guarded(
-    check: TimedCheck,
-    timeout: float,
-    secrets: Callable[[], Iterable[str]],
-    starvation: Starvation,
-) -> Check:
-    """A check that never raises, never reveals a secret, and doubts what it saw while stalled."""
+class Guard:
+    """A check that never raises, never reveals a secret, and doubts what it saw while stalled.
 
-    async def attempt(allowed: float) -> Observation | None:
-        """None if the result is in doubt."""
-        waits = starvation.waits()
-        with _Stopwatch(timeout) as watch:
-            observation = await _contained(check, allowed)
-        cause = None
-        if watch.lost > max(timeout / 4, _LEAST_STARVATION):
-            most_of_it = watch.lost * 3 / 4
-            cause = starvation.waited_longer_than(most_of_it, since=waits)
-        starvation.note(cause)
-        return None if _in_doubt(observation, watch, timeout, allowed) else observation
+    `runs_a_command` is for a check whose work is done by a child process. The child shares the
+    sidecar's CPU, and its waits cannot be measured.
+    """
 
-    async def sure_observation() -> Observation | None:
-        """A doubtful attempt is made again. A starved sidecar makes only the longer one."""
-        if starvation.cause() is None:
-            observation = await attempt(timeout)
-            if observation is not None:
-                return observation
-        if starvation.cause() is None:  # the first attempt may have changed it
-            return await attempt(timeout)
-        return await attempt(timeout + STARVED_PATIENCE)
+    def __init__(
+        self,
+        check: TimedCheck,
+        timeout: float,
+        secrets: Callable[[], Iterable[str]],
+        starved: Starvation,
+        waits: CpuWaits,
+        *,
+        runs_a_command: bool = False,
+    ) -> None:
+        self._check = check
+        self._timeout = timeout
+        self._secrets = secrets
+        self._starvation = starved
+        self._waits = waits
+        self._runs_a_command = runs_a_command
+        self._lost_last_time = 0.0
 
-    async def run() -> Observation:
-        observation = await sure_observation()
-        if observation is None:
-            return starvation.cause() or STALLED
-        if observation.cause:
-            return observation.because(redact(observation.cause, secrets()))
-        return observation
+    async def __call__(self) -> Observation:
+        seen = await self._attempt() or await self._attempt()
+        if seen is None:
+            return self._starvation.cause() or STALLED
+        if seen.cause:
+            return seen.because(redact(seen.cause, self._secrets()))
+        return seen
 
-    return run
+    async def _attempt(self) -> Observation | None:
+        """None if it shows nothing about the app."""
+        extra = self._extra_time()
+        allowed = self._timeout + extra
+        with _Stopwatch(self._timeout, allowed, self._starvation, self._waits) as watch:
+            # A starved sidecar is also slow to tidy up after its deadline.
+            seen = await _contained(self._check, allowed, backstop=allowed + extra + _BACKSTOP)
+
+        if not extra and self._starvation.cause() is None:
+            attempt = Attempt(self._timeout, allowed, watch.elapsed, watch.stalled)
+            return None if _may_be_due_to_a_stall(seen, attempt) else seen
+
+        attempt = Attempt(self._timeout, allowed, watch.elapsed, watch.lost)
+        if self._runs_a_command and seen.reason is Reason.SERVING:
+            attempt = attempt._replace(lost=watch.elapsed)
+        judged = starvation.judge(seen, attempt)
+        if judged is None or not attempt.ran_out_of_time:  # a frozen app earns no more time
+            self._lost_last_time = attempt.lost
+        return judged
+
+    def _extra_time(self) -> float:
+        if self._starvation.cause() is None:
+            return 0.0
+        if self._runs_a_command:
+            return starvation.MOST_EXTRA_TIME
+        return starvation.extra_time(self._lost_last_time)
 
 
-async def _contained(check: TimedCheck, timeout: float) -> Observation:
+async def _contained(check: TimedCheck, timeout: float, backstop: float) -> Observation:
+    """What the check returns, or `internal` for whatever it raises."""
     try:
-        async with asyncio.timeout(timeout + _BACKSTOP):
+        async with asyncio.timeout(backstop):
             return await check(timeout)
     except (Exception, asyncio.CancelledError) as error:
         task = asyncio.current_task()
@@ -80,30 +108,42 @@ async def _contained(check: TimedCheck, timeout: float) -> Observation:
         return (faults.EXHAUSTED if faults.is_ours(error) else BUG).because(repr(error))
 
 
-def _in_doubt(
-    observation: Observation, watch: "_Stopwatch", timeout: float, allowed: float
-) -> bool:
-    """`allowed` is the time that this attempt had, which is `timeout` or more."""
-    if observation.reason in (Reason.TIMEOUT, Reason.UNREACHABLE):
+def _may_be_due_to_a_stall(seen: Observation, attempt: Attempt) -> bool:
+    if seen.reason in (Reason.TIMEOUT, Reason.UNREACHABLE):
         # The app is not to blame for a deadline that the sidecar used up itself.
-        ran_out_of_time = watch.elapsed >= allowed - _JITTER
-        return ran_out_of_time and watch.lost > allowed / 4
+        return attempt.ran_out_of_time and attempt.lost > attempt.timeout / 4
     # A late answer may have lain unread, and may no longer be true.
-    late = watch.elapsed > timeout + _JITTER
-    was_stalled_or_starved = watch.lost > 0 or allowed > timeout
-    return late and was_stalled_or_starved
+    return attempt.elapsed > attempt.timeout + JITTER and attempt.lost > 0
 
 
 class _Stopwatch:
-    """Measures a run, and how much of it the event loop lost to throttling or a pause."""
+    """Times an attempt, and reports any sign of starvation in it.
 
-    def __init__(self, timeout: float) -> None:
+    It sets a timer again and again, and adds up how late each one fires. That shows a stall of any
+    kind. The kernel's counters then show whether the sidecar was waiting for CPU. Most attempts end
+    before the first timer, and cost only one reading of the counters.
+    """
+
+    def __init__(
+        self, timeout: float, allowed: float, starved: Starvation, waits: CpuWaits
+    ) -> None:
         self._loop = asyncio.get_running_loop()
-        self._step = max(timeout / 16, _JITTER)
-        self.elapsed = self.lost = 0.0
+        self._step = max(allowed / 16, JITTER)
+        self._telling_wait = starvation.telling_wait(timeout)
+        self._starvation = starved
+        self._waits = waits
+        self.elapsed = 0.0
+        self.stalled = 0.0
+        """The seconds for which the event loop did not run."""
+        self.lost = 0.0
+        """The most that the sidecar may have lost, to stalls and to waits in any thread."""
 
     def __enter__(self) -> "_Stopwatch":
         self._started = self._loop.time()
+        self._before = self._waits.read()
+        self._watches_all_threads = False
+        if self._starvation.cause() is not None:
+            self._watch_all_threads()
         self._timer = self._loop.call_later(self._step, self._tick)
         return self
 
@@ -111,11 +151,28 @@ class _Stopwatch:
         self._timer.cancel()
         self._count_lateness()
         self.elapsed = self._loop.time() - self._started
+        if self.elapsed > self._telling_wait or self._starvation.cause() is not None:
+            self._ask_the_kernel()
+        else:
+            self._starvation.note(None)
 
     def _tick(self) -> None:
         self._count_lateness()
+        self._watch_all_threads()
+        if self.stalled > self._telling_wait and self._starvation.cause() is None:
+            self._ask_the_kernel()  # now, since a prober is waiting for this run
         self._timer = self._loop.call_later(self._step, self._tick)
 
     def _count_lateness(self) -> None:
-        if (late := self._loop.time() - self._timer.when()) > _JITTER:
-            self.lost += late
+        if (late := self._loop.time() - self._timer.when()) > JITTER:
+            self.stalled += late
+
+    def _watch_all_threads(self) -> None:
+        if not self._watches_all_threads:
+            self._before = self._waits.with_other_threads(self._before)
+            self._watches_all_threads = True
+
+    def _ask_the_kernel(self) -> None:
+        waited = self._waits.since(self._before, self.stalled)
+        self.lost = min(max(self.stalled, waited.at_most), self.elapsed)
+        self._starvation.note(waited.cause if waited.at_least > self._telling_wait else None)

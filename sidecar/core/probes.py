@@ -1,12 +1,17 @@
-"""The three probes: which checks each one asks, and whether the sidecar is draining."""
+"""The three probes: which checks each one asks, and how a request becomes a verdict.
+
+A listener first calls `select`, to learn which checks the request is about. It then calls
+`verdict_at_once`, which answers from the checks' caches. If some cache has nothing that may be
+used, the listener awaits `verdict` instead. Either way `policy.py` judges the observations, and
+while the sidecar drains, readiness fails without asking any check.
+"""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import partial
 from typing import NamedTuple
 
 from sidecar.core.cache import Cache
 from sidecar.core.concurrency import side_by_side
-from sidecar.core.policy import judge, passes
+from sidecar.core.policy import judge
 from sidecar.core.specs import CheckSpec
 from sidecar.core.vocabulary import Level, Observation, Probe, Reason, Verdict
 
@@ -21,13 +26,6 @@ class Member(NamedTuple):
     name: str
     level: Level
     cache: Cache
-
-    def at_once(self, probe: Probe) -> Observation | None:
-        """What this check can tell the probe without waiting for a run."""
-        observation = self.cache.peek(startup=probe is Probe.STARTUP)
-        if observation is None and probe is Probe.LIVENESS:
-            return self.cache.peek_if_starved(partial(passes, probe, self.level))
-        return observation
 
 
 class Selection(NamedTuple):
@@ -70,28 +68,26 @@ class Probes:
     def drains(self, probe: Probe) -> bool:
         return self.draining and probe is Probe.READINESS
 
-    def peek(self, selection: Selection) -> Verdict | None:
-        """The verdict, if it needs no waiting."""
+    def verdict_at_once(self, selection: Selection) -> Verdict | None:
+        """Start the runs that are due, and give the verdict if it need not wait for any."""
         probe, members, _ = selection
         if self.drains(probe):
             return self._drained()
-        observations = []
         for member in members:
-            observation = member.at_once(probe)
-            if observation is None:
-                return None
-            observations.append(observation)
+            member.cache.prepare(probe)
+        answers = [answer for member in members if (answer := member.cache.answer(probe))]
+        if len(answers) < len(members):
+            return None
         for member in members:
             member.cache.hits += 1
-        return self._judge(selection, observations)
+        return self._judge(selection, answers)
 
     async def verdict(self, selection: Selection) -> Verdict:
         """The verdict, after running side by side whichever checks are due."""
-        if (verdict := self.peek(selection)) is not None:
-            return verdict
         probe, members, _ = selection
-        waits = [member.cache.observe(startup=probe is Probe.STARTUP) for member in members]
-        observations = await side_by_side(waits)
+        if self.drains(probe):
+            return self._drained()
+        observations = await side_by_side([member.cache.observe(probe) for member in members])
         if self.drains(probe):  # it may have begun during the wait
             return self._drained()
         return self._judge(selection, observations)
@@ -101,8 +97,8 @@ class Probes:
         probe, members, _ = selection
         if self.drains(probe):
             return self._drained()
-        observations = [member.at_once(probe) or member.cache.unanswered() for member in members]
-        return self._judge(selection, observations)
+        answers = [member.cache.answer(probe) or member.cache.unanswered() for member in members]
+        return self._judge(selection, answers)
 
     def _judge(self, selection: Selection, observations: Sequence[Observation]) -> Verdict:
         probe, members, _ = selection

@@ -75,7 +75,7 @@ async def probe(route: Route, request: web.Request) -> web.Response:
         return refusal(HTTPStatus.NOT_FOUND, "this probe has no such check; ?verbose lists them")
     if selection.emptied and not probes.drains(selection.probe):
         return refusal(HTTPStatus.BAD_REQUEST, "exclude leaves no check to ask")
-    verdict = probes.peek(selection)
+    verdict = probes.verdict_at_once(selection)
     if verdict is None:
         verdict = await wait_for_verdict(probes, selection, connection_of(request).waiting)
     app[METRICS].count(verdict)

@@ -109,7 +109,7 @@ class GrpcListener:
             selection = self._probes.select(probe, only=checks.split(",") if slash else ())
         except (ValueError, UnknownCheckError, DecodeError):
             return grpc.StatusCode.NOT_FOUND, _NOT_FOUND
-        verdict = self._probes.peek(selection)
+        verdict = self._probes.verdict_at_once(selection)
         if verdict is None:
             verdict = await wait_for_verdict(self._probes, selection, self._waiting)
         self._metrics.count(verdict)

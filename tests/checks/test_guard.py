@@ -5,30 +5,34 @@ import errno
 
 import pytest
 
-from sidecar.checks.guard import STARVED_PATIENCE, guarded
+from sidecar.checks.guard import Guard
+from sidecar.core.starvation import BY_LIMIT, Starvation
 from sidecar.core.vocabulary import Observation, Reason
-from sidecar.process.starvation import BY_LIMIT, Starvation
+from sidecar.process.cpu_waits import CpuWaits, Waited
 from sidecar.transport import faults
 from tests.support.virtual_time import run
 
 SERVING = Observation(Reason.SERVING, "")
+WRONG_ANSWER = Observation(Reason.NOT_SERVING, "")
+"""A tcp check gives this only at its deadline, since the right answer might yet have come."""
 
 
-class Kernel(Starvation):
-    """Puts every stall down to `blame`."""
+class Kernel(CpuWaits):
+    """Puts every stall down to a pause, or every one to a CPU limit."""
 
-    def __init__(self, blame=None):
+    def __init__(self, throttles=False, in_other_threads=0):
         super().__init__()
-        self._blame = blame
+        self._throttles, self._in_other_threads = throttles, in_other_threads
 
-    def waited_longer_than(self, seconds, since):
-        return self._blame
+    def since(self, before, stalled=None):
+        seconds = stalled * self._throttles + self._in_other_threads
+        return Waited(seconds, seconds, BY_LIMIT)
 
 
-def outcome(*attempts, kernel=None):
+def outcome(*attempts, kernel=None, starvation=None, **options):
     """Each attempt stalls the loop, waits, and then gives or raises its result.
 
-    A wait of None lasts until the attempt's timeout.
+    A wait of None lasts until the attempt's deadline. The check's timeout is 1 s.
     """
     left = list(attempts)
 
@@ -40,7 +44,8 @@ def outcome(*attempts, kernel=None):
             raise result
         return result
 
-    observation = run(guarded(check, 1.0, lambda: ["hunter2"], kernel or Kernel())())
+    parts = starvation or Starvation(), kernel or Kernel()
+    observation = run(Guard(check, 1.0, lambda: ["hunter2"], *parts, **options)())
     assert not left
     return observation
 
@@ -75,30 +80,49 @@ def test_an_answer_that_lay_unread_is_asked_for_again():
     assert outcome((1.5, 0, SERVING), (0, 0, faults.NOT_LISTENING)) == faults.NOT_LISTENING
 
 
-def starved():
-    kernel = Kernel(BY_LIMIT)
-    kernel.note(BY_LIMIT)
-    return kernel
+def when_starved(*attempts, **options):
+    starvation = Starvation()
+    starvation.note(BY_LIMIT)
+    return outcome(*attempts, kernel=Kernel(throttles=True), starvation=starvation, **options)
 
 
-@pytest.mark.parametrize("missed", [faults.SLOW, faults.FROZEN])
-def test_a_starved_sidecar_waits_long_enough_to_be_sure_of_a_frozen_app(missed):
-    each = (0.9, None, missed)
-    assert outcome(each, each, kernel=Kernel(BY_LIMIT)) == missed
-    assert outcome(each, kernel=starved()) == missed
+@pytest.mark.parametrize("failure", [faults.SLOW, faults.FROZEN, WRONG_ANSWER])
+def test_a_starved_run_counts_if_the_app_had_its_whole_timeout(failure):
+    assert when_starved((1.9, None, failure)) == failure
+    # The second attempt gets more time, and counts though the sidecar lost most of it.
+    assert when_starved((3, None, failure), (5, None, failure)) == failure
 
 
-def test_starvation_that_takes_even_the_longer_wait_is_named_and_not_retried():
-    assert outcome((STARVED_PATIENCE, None, faults.FROZEN), kernel=starved()) == BY_LIMIT
+def test_starvation_that_begins_in_a_run_does_not_hide_a_frozen_app():
+    each = (0.9, None, faults.FROZEN)
+    assert outcome(each, each, kernel=Kernel(throttles=True)) == faults.FROZEN
 
 
-@pytest.mark.parametrize(("stall", "wait"), [(1.5, 0), (0, 1.5)])
-def test_the_longer_wait_lets_no_late_answer_pass(stall, wait):
-    assert outcome((stall, wait, SERVING), kernel=starved()) == BY_LIMIT
+def test_the_app_is_not_blamed_for_the_waits_of_another_thread():
+    attempts = (0, None, faults.FROZEN), (0, 1.2, SERVING)
+    assert outcome(*attempts, kernel=Kernel(in_other_threads=0.9)) == SERVING
+
+
+def test_starvation_that_leaves_the_app_no_time_is_named():
+    assert when_starved((3, None, faults.FROZEN), (7, None, faults.FROZEN)) == BY_LIMIT
+
+
+def test_the_extra_time_is_for_the_sidecar_and_not_for_a_slow_app():
+    assert when_starved((2, 0.5, SERVING)) == SERVING
+    assert when_starved((0.5, 2, SERVING)).reason == "timeout"
+
+
+def test_a_command_may_use_the_extra_time_since_it_is_starved_too():
+    assert when_starved((0, 10, SERVING), runs_a_command=True) == SERVING
+    assert when_starved((0, None, faults.SLOW), runs_a_command=True) == faults.SLOW
+
+
+def test_a_starved_sidecar_asks_again_for_an_answer_that_lay_through_a_pause():
+    assert when_starved((60, 0, SERVING), (0, 0, faults.NOT_LISTENING)) == faults.NOT_LISTENING
 
 
 @pytest.mark.parametrize(("stall", "expected"), [(0.2, None), (0.3, BY_LIMIT)])
 def test_it_is_starved_once_a_run_loses_a_quarter_of_its_timeout(stall, expected):
-    kernel = Kernel(BY_LIMIT)
-    assert outcome((stall + 0.05, 0, SERVING), kernel=kernel) == SERVING
-    assert kernel.cause() == expected
+    starvation, attempt = Starvation(), (stall + 0.05, 0, SERVING)
+    assert outcome(attempt, kernel=Kernel(throttles=True), starvation=starvation) == SERVING
+    assert starvation.cause() == expected

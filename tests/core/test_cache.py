@@ -10,10 +10,12 @@ from hypothesis import strategies as st
 from sidecar.core.cache import Cache
 from sidecar.core.probes import Probes
 from sidecar.core.specs import CheckSpec, ExecSpec, Timing
+from sidecar.core.starvation import BY_REQUEST, Starvation
 from sidecar.core.vocabulary import Level, Observation, Probe, Reason
 from tests.support.virtual_time import now, run
 
 SERVING, INTERNAL = Reason.SERVING, Reason.INTERNAL
+PROBE = {True: Probe.STARTUP, False: Probe.READINESS}
 TICK = 1 / 64  # exact in binary, so that ties really tie
 
 
@@ -33,7 +35,7 @@ class Script:
 
     def cached(self, ttl=1.0, timeout=1.0, interval=None, starved=None):
         timing = Timing(timeout, ttl, interval)
-        cache = Cache(self, timing, lambda *_: None, now, lambda: starved)
+        cache = Cache(self, timing, lambda *_: None, now, starved or Starvation(now))
         cache.start()
         return cache
 
@@ -55,7 +57,7 @@ async def play(cache, callers):
         asked = now()
         try:
             async with asyncio.timeout(patience):
-                return asked, startup, await cache.observe(startup=startup), now()
+                return asked, startup, await cache.observe(PROBE[startup]), now()
         except TimeoutError:
             return None
 
@@ -106,9 +108,9 @@ def test_in_the_background_every_answer_is_immediate_and_recent(times, callers, 
 def test_startup_reuses_nothing_older_than_a_second():
     async def scenario():
         cache = Script((0, SERVING), (0, Reason.UNREACHABLE)).cached(ttl=60)
-        await cache.observe(startup=False)
+        await cache.observe(Probe.READINESS)
         await asyncio.sleep(1.5)
-        return [(await cache.observe(startup=each)).reason for each in (False, True, False)]
+        return [(await cache.observe(PROBE[each])).reason for each in (False, True, False)]
 
     assert run(scenario()) == ["serving", "unreachable", "unreachable"]
 
@@ -117,10 +119,10 @@ def test_a_slow_first_background_check_does_not_keep_the_prober_waiting():
     async def scenario():
         cache = Script((20, SERVING)).cached(timeout=30, interval=60)
         asked = now()
-        early = await cache.observe(startup=True)
+        early = await cache.observe(Probe.STARTUP)
         waited = now() - asked
         await asyncio.sleep(20)
-        late = await cache.observe(startup=True)
+        late = await cache.observe(Probe.STARTUP)
         await cache.close()
         return early.reason, waited < 1, late.reason
 
@@ -132,7 +134,7 @@ def test_after_a_long_stall_a_background_answer_is_not_reused():
         cache = Script((0.1, SERVING), (0.1, Reason.UNREACHABLE)).cached(interval=5)
         await asyncio.sleep(1)
         asyncio.get_running_loop().stall(60)
-        observation = await cache.observe(startup=False)
+        observation = await cache.observe(Probe.READINESS)
         await cache.close()
         return observation.reason
 
@@ -142,8 +144,14 @@ def test_after_a_long_stall_a_background_answer_is_not_reused():
 def test_callers_that_a_stall_outlasts_are_reported_once():
     async def scenario():
         seen = []
-        cache = Cache(Script((2, SERVING)), Timing(1, 1), lambda each, _: seen.append(each), now)
-        await asyncio.gather(*(cache.observe(startup=False) for _ in range(5)))
+        cache = Cache(
+            Script((2, SERVING)),
+            Timing(1, 1),
+            lambda each, _: seen.append(each),
+            now,
+            Starvation(now),
+        )
+        await asyncio.gather(*(cache.observe(Probe.READINESS) for _ in range(5)))
         await asyncio.sleep(2)
         return [each.reason for each in seen]
 
@@ -156,7 +164,7 @@ def test_a_closed_cache_does_not_take_up_refreshing_again():
         await asyncio.sleep(0.5)
         await cache.close()
         await asyncio.sleep(60)
-        await cache.observe(startup=False)
+        await cache.observe(Probe.READINESS)
         await asyncio.sleep(60)
 
     script = Script((0, SERVING))
@@ -170,7 +178,7 @@ def test_a_surprise_is_reported_and_does_not_end_the_background_runs(caplog):
         raise LookupError("surprise")
 
     async def scenario():
-        cache = Cache(check, Timing(1, 1, 10), lambda *_: None, now)
+        cache = Cache(check, Timing(1, 1, 10), lambda *_: None, now, Starvation(now))
         cache.start()
         await asyncio.sleep(25)
         await cache.close()
@@ -276,40 +284,137 @@ def test_a_startup_request_that_nobody_follows_up_is_forgotten():
     assert run(scenario()) == (False, False)
 
 
-STARVED = Observation(INTERNAL, "starved", "raise the request")
+class Starved(Starvation):
+    """For as long as `lasts` is true."""
+
+    def __init__(self):
+        super().__init__(now)
+        self.lasts = True
+
+    def cause(self):
+        return BY_REQUEST if self.lasts else None
+
+
+async def ask_at_once(probes, probe, times, period):
+    answers = []
+    for _ in range(times):
+        asked = now()
+        answers.append((await ask(probes, probe)).ok)
+        assert now() == asked
+        await asyncio.sleep(period)
+    return answers
 
 
 @pytest.mark.parametrize(
-    ("level", "seen", "passes"),
+    ("probe", "level", "seen", "passes"),
     [
-        (Level.RESPONDING, Reason.UNREACHABLE, False),
-        (Level.RESPONDING, Reason.TIMEOUT, False),
-        (Level.RESPONDING, Reason.NOT_SERVING, True),
-        (Level.SERVING, Reason.NOT_SERVING, False),
-        (Level.SERVING, Reason.TLS, True),
+        (Probe.LIVENESS, Level.RESPONDING, Reason.UNREACHABLE, False),
+        (Probe.LIVENESS, Level.RESPONDING, Reason.TIMEOUT, False),
+        (Probe.LIVENESS, Level.RESPONDING, Reason.NOT_SERVING, True),
+        (Probe.LIVENESS, Level.SERVING, Reason.NOT_SERVING, False),
+        (Probe.LIVENESS, Level.SERVING, Reason.TLS, True),
+        (Probe.READINESS, Level.NONE, Reason.NOT_SERVING, False),
+        (Probe.READINESS, Level.NONE, Reason.UNREACHABLE, False),
     ],
 )
-def test_a_starved_sidecar_answers_liveness_at_once_and_one_run_behind(level, seen, passes):
+def test_a_starved_sidecar_answers_at_once_and_one_run_behind(probe, level, seen, passes):
     async def scenario():
-        script = Script((5, seen), (5, seen), (5, SERVING), (5, SERVING))
-        probes, answers = over(script.cached(starved=STARVED), liveness=level), []
-        for _ in range(4):
-            asked = now()
-            answers.append((await ask(probes, Probe.LIVENESS)).ok)
-            assert now() == asked
-            await asyncio.sleep(10)
+        # The sidecar's own fault in the third run must not hide what the second saw.
+        script = Script((0, SERVING), (5, seen), (5, INTERNAL), (5, SERVING), (0, SERVING))
+        probes = over(cache := script.cached(starved=Starved()), liveness=level)
+        await cache.observe(Probe.READINESS)
+        await asyncio.sleep(10)
+        answers = await ask_at_once(probes, probe, times=4, period=10)
+        await cache.close()
         return answers
 
     assert run(scenario()) == [True, passes, passes, True]
 
 
-def test_a_starved_sidecar_is_not_ready_on_an_old_answer_and_says_why():
+def test_a_starved_sidecar_replies_before_it_begins_the_run():
     async def scenario():
-        probes = over(Script((0, SERVING), (5, SERVING)).cached(starved=STARVED))
-        first = await ask(probes, Probe.READINESS)
+        cache = script.cached(starved=Starved())
+        await cache.observe(Probe.READINESS)
         await asyncio.sleep(10)
-        second = await ask(probes, Probe.READINESS)
-        await asyncio.sleep(10)
-        return first.ok, second.ok, second.results[0].observation.detail
+        await cache.observe(Probe.READINESS)
+        replied = now()
+        await asyncio.sleep(1)
+        await cache.close()
+        return script.runs[1]["start"] - replied
 
-    assert run(scenario()) == (True, False, "starved")
+    script = Script((0, SERVING))
+    assert 0 < run(scenario()) < 0.1
+
+
+def test_a_starved_sidecar_is_not_ready_on_a_run_over_30_seconds_old_and_says_why():
+    async def scenario():
+        script = Script((0, SERVING), *[(2, INTERNAL)] * 9)
+        probes, verdicts = over(cache := script.cached(starved=Starved())), []
+        for pause in (29, 3, 0):
+            verdicts.append(await ask(probes, Probe.READINESS))
+            await asyncio.sleep(pause)
+        alive = await ask_at_once(probes, Probe.LIVENESS, times=1, period=0)
+        await cache.close()
+        return [each.ok for each in verdicts], verdicts[-1].results[0].observation.detail, alive
+
+    assert run(scenario()) == ([True, True, False], BY_REQUEST.detail, [True])
+
+
+def test_with_no_run_to_go_by_a_starved_sidecar_is_alive_but_not_ready():
+    async def scenario():
+        probes = over(cache := Script((5, SERVING)).cached(starved=Starved()))
+        alive = await ask_at_once(probes, Probe.LIVENESS, times=1, period=0)
+        ready = await ask(probes, Probe.READINESS)
+        await cache.close()
+        return alive, ready.ok
+
+    assert run(scenario()) == ([True], False)
+
+
+def test_a_rare_prober_finds_a_recent_run_and_the_extra_runs_end_with_the_starvation():
+    async def scenario():
+        probes = over(cache := script.cached(starved=(starved := Starved())))
+        await cache.observe(Probe.READINESS)
+        await asyncio.sleep(120)
+        answers = await ask_at_once(probes, Probe.READINESS, times=3, period=120)
+        starved.lasts, runs = False, len(script.runs)
+        await asyncio.sleep(3600)
+        return answers, len(script.runs) - runs
+
+    script = Script((3, SERVING))
+    answers, later_runs = run(scenario())
+    assert answers == [True] * 3
+    assert later_runs <= 1
+
+
+def test_a_caller_stops_waiting_when_the_sidecar_turns_out_to_be_starved():
+    async def scenario():
+        starved = Starvation(now)
+        probes = over(cache := Script((0, SERVING), (3, SERVING)).cached(starved=starved))
+        await ask(probes, Probe.READINESS)
+        await asyncio.sleep(10)
+        asked = now()
+        asyncio.get_running_loop().call_later(0.25, starved.note, BY_REQUEST)
+        verdict = await ask(probes, Probe.READINESS)
+        waited = now() - asked
+        await cache.close()
+        return verdict.ok, waited
+
+    assert run(scenario()) == (True, 0.25)
+
+
+@pytest.mark.parametrize("period", [1, 10])
+def test_while_starved_startup_passes_for_an_app_but_not_its_successor(period):
+    async def scenario():
+        app = Mortal(3)
+        probes = over(cache := app.cached(starved=Starved()))
+        first = await seconds_to_start(probes, period)
+        await asyncio.sleep(5)
+        app.reason = Reason.UNREACHABLE
+        successor = await seconds_to_start(probes, period)
+        await cache.close()
+        return first, successor
+
+    first, successor = run(scenario())
+    assert first <= 3 + period + 1
+    assert successor is None

@@ -2,13 +2,14 @@
 
 import logging
 import os
+import threading
 from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
-from sidecar.process import starvation
-from sidecar.process.starvation import BY_LIMIT, BY_REQUEST, Starvation
+from sidecar.core.starvation import BY_LIMIT, BY_REQUEST, BY_REQUEST_OR_POD_LIMIT, Starvation
+from sidecar.process.cpu_waits import CpuWaits
 from tests.support.processes import wait_for
 
 VERSIONS = {
@@ -17,48 +18,65 @@ VERSIONS = {
 }
 
 
+def write_counters(root, version, queued, throttled, local, other_thread=0):
+    """In seconds, on top of earlier waits that must not count. None leaves a file out."""
+    cgroup, mount, stat, unit = VERSIONS[version]
+    files = {"proc/self/cgroup": cgroup}
+    if queued is not None:
+        for thread, seconds in ((threading.get_native_id(), queued), (1, other_thread)):
+            files[f"proc/self/task/{thread}/schedstat"] = f"5 {(100 + seconds) * 1e9:.0f} 6\n"
+    for name, seconds in (("cpu.stat", throttled), ("cpu.stat.local", local)):
+        if seconds is not None:
+            files[f"sys/fs/cgroup/{mount}/{name}"] = stat.format((200 + seconds) * unit)
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
+
+
 @pytest.mark.parametrize("version", VERSIONS)
 @pytest.mark.parametrize(
-    ("queued", "throttled", "cause"),
-    [(0.9, 0, BY_REQUEST), (0.9, 0.9, BY_LIMIT), (0, 0.9, BY_LIMIT), (0.5, 0.1, None)],
+    ("counters", "cause"),
+    [
+        pytest.param((0.9, 0, 0), BY_REQUEST, id="a busy node"),
+        pytest.param((0.9, 0.9, 0.9), BY_LIMIT, id="its own limit"),
+        pytest.param((0, 0.9, None), BY_LIMIT, id="throttling that is not counted as queued"),
+        pytest.param((0.9, 0, 0.9), BY_LIMIT, id="the pod's limit"),
+        pytest.param((0.9, 0, None), BY_REQUEST_OR_POD_LIMIT, id="no cpu.stat.local"),
+        pytest.param((None, 0.9, None), BY_LIMIT, id="no schedstat"),
+        pytest.param((None, None, None), BY_REQUEST_OR_POD_LIMIT, id="no counters"),
+        pytest.param((0.1, 0.1, 0.1), None, id="a pause"),
+    ],
 )
-def test_what_took_a_lost_second(tmp_path, version, queued, throttled, cause):
-    cgroup, mount, stat, unit = VERSIONS[version]
-
-    def count(queued, throttled):
-        files = {
-            "proc/self/cgroup": cgroup,
-            "proc/thread-self/schedstat": f"5 {queued * 1e9:.0f} 6\n",
-            f"sys/fs/cgroup/{mount}/cpu.stat": stat.format(throttled * unit),
-        }
-        for name, text in files.items():
-            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-            (tmp_path / name).write_text(text)
-
-    count(100, 200)  # earlier waits must not count
-    watch = Starvation(tmp_path)
-    before = watch.waits()
-    count(100 + queued, 200 + throttled)
-    assert watch.waited_longer_than(0.75, before) == cause
+def test_what_took_a_lost_second(tmp_path, version, counters, cause):
+    write_counters(tmp_path, version, *(None if each is None else 0 for each in counters))
+    waits = CpuWaits(tmp_path)
+    before = waits.read()
+    write_counters(tmp_path, version, *counters)
+    waited = waits.since(before, stalled=1)
+    assert (waited.cause if waited.at_least > 0.5 else None) == cause
 
 
-def test_a_kernel_that_does_not_count_gives_no_cause(tmp_path):
-    watch = Starvation(tmp_path)
-    assert watch.waited_longer_than(0.75, watch.waits()) is None
+def test_the_waits_of_other_threads_count(tmp_path):
+    write_counters(tmp_path, "v2", 0, 0, 0)
+    waits = CpuWaits(tmp_path)
+    before = waits.with_other_threads(waits.read())
+    write_counters(tmp_path, "v2", 0.25, 0, 0, other_thread=0.5)
+    assert CpuWaits(tmp_path).since(before, stalled=0) == (0.5, 0.75, BY_REQUEST)
 
 
-def test_its_beginning_and_its_end_are_logged_once(caplog, monkeypatch):
+def test_its_beginning_and_its_end_are_logged_once(caplog):
     caplog.set_level(logging.INFO, "sidecar")
-    watch = Starvation()
+    now = 1000
+    starvation = Starvation(lambda: now)
     for cause in (None, BY_LIMIT, None, BY_LIMIT):
-        watch.note(cause)
-    assert watch.cause() == BY_LIMIT
-    monkeypatch.setattr(starvation, "REMEMBERED", 0)
-    watch.note(None)
-    watch.note(None)
-    assert watch.cause() is None
+        starvation.note(cause)
+    assert starvation.cause() == BY_LIMIT
+    now += 61
+    starvation.note(None)
+    starvation.note(None)
+    assert starvation.cause() is None
     began, ended = caplog.messages
-    assert "its CPU limit" in began
+    assert "a CPU limit" in began
     assert "no longer starved" in ended
 
 
@@ -75,20 +93,21 @@ def starve(process):
             os.setpriority(os.PRIO_PROCESS, int(thread.name), 19)
 
 
-def test_on_a_busy_core_liveness_comes_first_and_a_dead_app_still_fails_it(new_app, ca, serve):
+def test_on_a_busy_core_a_healthy_app_stays_ready_and_a_frozen_one_is_found(new_app, ca, serve):
     app = new_app(tls=ca.server(mutual=True)).start()
     app.set("*")
     flags = ["--target", app.address, "--service=a,b", "--cache-ttl=0", *ca.client_flags()]
-    sidecar = serve(*flags, prefix=beside_a_busy_process())
+    sidecar = serve(*flags, "--timeout=800ms", prefix=beside_a_busy_process())
     starve(sidecar)
 
-    def liveness():
-        return sidecar.check("/healthz")
+    def until(condition):
+        wait_for(condition, lambda: sidecar.log, timeout=90, pause=1)
 
-    wait_for(lambda: liveness()["detail"] == BY_REQUEST.detail, lambda: sidecar.log, pause=0.5)
-    assert liveness()["ok"]
-    sidecar.wait_log("raise the sidecar's CPU request")
-    assert "limit" not in sidecar.log
+    until(lambda: sidecar.get("/readyz") and "starved of CPU" in sidecar.log)
+    assert "raise the sidecar's CPU request" in sidecar.log
+    until(lambda: sidecar.get("/readyz").status == 200)
+    assert [sidecar.get(path).status for path in ("/readyz", "/healthz") * 3] == [200] * 6
 
-    app.kill()
-    wait_for(lambda: not liveness()["ok"], lambda: sidecar.log, pause=0.5)
+    app.process.freeze()
+    until(lambda: sidecar.check("/healthz")["reason"] == "unreachable")
+    assert [sidecar.get(path).status for path in ("/readyz", "/healthz")] == [503, 503]

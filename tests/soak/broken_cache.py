@@ -5,15 +5,16 @@ import sys
 from sidecar import cli
 from sidecar.core.cache import Cache
 
-honest_peek = Cache.peek
+honest_answer = Cache.answer
 
 
-def peek(self, *, startup):
+def answer(self, probe):
     last = self._last
     if last and last.reason == "serving" and self._clock() - last.at < 10 * self._timing.cache_ttl:
         return last
-    return honest_peek(self, startup=startup)
+    return honest_answer(self, probe)
 
 
-Cache.peek = peek
+Cache.answer = answer
+Cache.prepare = lambda self, probe: None  # `observe` still starts a run when there is no answer
 sys.exit(cli.main(sys.argv[2:]))

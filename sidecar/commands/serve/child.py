@@ -1,4 +1,16 @@
-"""Reads the settings in a short-lived child, so that the serving process never holds pydantic."""
+"""Reads the settings in a short-lived child, so that the serving process never holds pydantic.
+
+pydantic and the YAML parser are needed for a moment at the start, but Python cannot unload a
+module. In the serving process they would take several MiB in every pod for as long as it lives.
+
+So `serve` forks before it imports anything large. The child imports them, reads the flags, the
+environment and the config file, and writes the result to a pipe as a pickle. The result is a
+`Config`, which is made of plain frozen values, or else the error that the parent is to raise. The
+child then exits, and its memory goes back to the system. The parent imports the server meanwhile,
+so with a second core the child adds nothing to the time of the start.
+
+The fork comes before gRPC is imported and before any thread exists, since neither survives one.
+"""
 
 import os
 import pickle
