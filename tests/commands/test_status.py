@@ -97,6 +97,9 @@ def test_a_listener_that_wants_a_client_certificate(app, bridge, ca):
     done = status(sidecar, "--https")
     assert done.returncode == 1
     assert "--client-cert" in done.stderr
+    assert status(sidecar, "listening").returncode == 0
+    sidecar.terminate()
+    assert status(sidecar, "listening").returncode == 1
 
 
 def test_a_frozen_or_dead_sidecar_is_exit_1(app, bridge):

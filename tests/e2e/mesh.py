@@ -70,9 +70,8 @@ class Mesh:
         pod = copy.deepcopy(pod)
         spec = pod["spec"]
         inits, apps = spec.setdefault("initContainers", []), spec["containers"]
-        spec.setdefault("volumes", []).append(
-            {"name": "mesh", "hostPath": {"path": str(self._folder)}}
-        )
+        volume = {"name": "mesh", "hostPath": {"path": str(self._folder)}}
+        spec["volumes"] = [*(spec.get("volumes") or []), volume]
         proxy = self._proxy(move_probes(inits + apps) if order.moves_probes else {})
         inits.insert(0 if order.redirect == "first" else len(inits), self._redirect())
         if order.proxy == "native":

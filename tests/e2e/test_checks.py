@@ -35,7 +35,7 @@ def releases(namespace, tmp_path_factory):
     for protocol in ("http", "grpc"):
         values = {
             "checks": [
-                {"name": "orders", "grpc": {"target": ":7001"}, "probes": EVERY_PROBE},
+                {"name": "orders", "grpc": {"target": "$(POD_IP):7001"}, "probes": EVERY_PROBE},
                 {"name": "orders' control?", "tcp": {"address": ":7101"}},
                 {"name": "billing", "grpc": {"target": ":7002"}, "probes": EVERY_PROBE},
             ],

@@ -4,10 +4,16 @@ import dataclasses
 
 import pytest
 
-from tests.e2e.cluster import APP, SIDECAR, kubectl
+from sidecar.fleet.rules import TOKEN_DIRECTORY
+from tests.e2e.cluster import APP, SIDECAR, kubectl, labelled
+from tests.fleet.inject import manifests
 from tests.support import charts
 
 RELEASES = {"native": {}, "ordinary": {"native": False}}
+WITH_AN_ACCOUNT = {
+    "no-token": {},
+    "token": {"settings": {"rpc-header-file": f"authorization: Bearer {TOKEN_DIRECTORY}/token"}},
+}
 
 
 @pytest.fixture(scope="module")
@@ -19,6 +25,10 @@ def namespace(new_namespace, full_image):
 def releases(namespace):
     for release, values in RELEASES.items():
         namespace.install(release, values)
+    for name, values in WITH_AN_ACCOUNT.items():
+        spec = charts.only(namespace.render(values), "Deployment")["spec"]["template"]["spec"]
+        del spec["automountServiceAccountToken"]
+        namespace.apply([labelled(name, manifests.pod() | {"spec": spec})])
 
 
 @pytest.mark.parametrize(
@@ -32,6 +42,13 @@ def test_it_becomes_ready_under_restricted_and_passes_helm_test(namespace, relea
         # With no DNS, the Service's name leads nowhere.
         namespace.install(release, RELEASES[release], test={"host": pod.get()["status"]["podIP"]})
     assert "[+]grpc ok" in namespace.helm("test", release, "--logs")
+
+
+@pytest.mark.parametrize(("name", "has_it"), [("no-token", False), ("token", True)])
+def test_the_sidecar_has_the_account_s_token_only_if_a_setting_names_it(namespace, name, has_it):
+    pod = namespace.pod(selector=f"app={name}").wait_ready()
+    assert "token" in pod.exec(APP, "ls", TOKEN_DIRECTORY).split()
+    assert ("token" in pod.exec(SIDECAR, "ls", TOKEN_DIRECTORY).split()) == has_it
 
 
 def test_not_serving_leaves_the_endpoints_and_returns_with_no_restart(namespace):

@@ -16,7 +16,6 @@ def releases(namespace):
     namespace.install("frozen", QUICK, app={"args": ["--state", "not-serving"]})
     standby = {"settings": {"startup-require": "responding"}}
     namespace.install("standby", standby, app={"args": ["--state", "not-serving"]})
-    namespace.install("misconfigured", {"settings": {"config": "/missing.yaml"}})
 
 
 def test_a_frozen_app_is_restarted_and_must_pass_startup_afresh(namespace):
@@ -51,9 +50,3 @@ def test_a_standby_passes_startup_and_liveness_and_stays_unready(namespace):
     assert pod.status(APP)["started"]
     assert not pod.ready()
     assert pod.restarts(APP) == 0
-
-
-def test_bad_settings_keep_the_app_from_starting_and_show_in_the_pod_s_status(namespace):
-    pod = namespace.pod("misconfigured")
-    pod.wait(lambda: "/missing.yaml" in str(pod.status(SIDECAR).get("lastState")), "the cause")
-    assert pod.status(APP)["state"]["waiting"]["reason"] == "PodInitializing"

@@ -20,13 +20,15 @@ def client(tmp_path_factory):
 
 @pytest.fixture(scope="module", autouse=True)
 def releases(namespace, client, inject, demo):
-    # The probes give no timings, so they have Kubernetes' own: 10 s, 1 s and 3 failures.
-    app = demo(APP, readinessProbe=grpc(50051), livenessProbe=grpc(50051))
-    app["startupProbe"] = grpc(50051, periodSeconds=1, failureThreshold=120)
+    app = demo(
+        APP,
+        startupProbe=grpc(50051, periodSeconds=1, failureThreshold=120),
+        readinessProbe=grpc(50051, periodSeconds=1),
+        livenessProbe=grpc(50051, periodSeconds=1),
+    )
     # The app's container may signal only a process of its own user.
-    for name in ("kill", "stop"):
-        manifest = pod(app, annotations={"run-as-user": "1000"}, **SHARED)
-        namespace.apply(inject(labelled(name, manifest)))
+    annotations = {"keep-liveness": "false", "run-as-user": "1000"}
+    namespace.apply(inject(labelled("impatient", pod(app, annotations=annotations, **SHARED))))
 
     for name in ("server", "client"):
         namespace.secret(name, client)
@@ -41,18 +43,19 @@ def releases(namespace, client, inject, demo):
     namespace.install("doctors")
 
 
-@pytest.mark.parametrize("signal", ["kill", "stop"])
-def test_one_kill_or_hang_of_an_injected_sidecar(namespace, signal):
-    running = namespace.pod(selector=f"app={signal}").wait_ready()
-    running.wait(lambda: running.passes("liveness") > 0, "liveness to begin")
-    running.signal_sidecar(signal.upper())
+def test_a_hang_and_then_two_kills_with_a_converted_liveness_probe_of_one_second(namespace):
+    """The hang comes soon after the start, and the kubelet waits longer before each restart."""
+    running = namespace.pod(selector="app=impatient").wait_ready()
+    for count, signal in enumerate(["STOP", "KILL", "KILL"], 1):
+        running.wait(lambda: running.passes("liveness") > 0, "the app's liveness probe to pass")
+        running.signal_sidecar(signal)
+        running.wait(lambda count=count: running.restarts(SIDECAR) == count, "its restart")
 
-    running.wait(lambda: running.restarts(SIDECAR) == 1, "the sidecar's restart")
     # Only a pass ends the kubelet's count of failures.
     running.wait(lambda: running.passes("liveness") > 0, "the app's liveness probe to pass again")
     running.wait_ready()
     assert "Container app failed" not in running.events()
-    assert (running.restarts(APP), running.restarts(SIDECAR)) == (0, 1)
+    assert (running.restarts(APP), running.restarts(SIDECAR)) == (0, 3)
 
 
 def test_a_broken_secret_and_then_a_kill(namespace, client):

@@ -2,8 +2,14 @@
 
 import pytest
 
-from sidecar.fleet.inject.pod.risks import LIVENESS_BUDGET
-from sidecar.fleet.rules import CPU_REQUEST, CPU_REQUEST_WITHOUT_LIVENESS
+from sidecar.fleet.rules import (
+    CPU_REQUEST,
+    CPU_REQUEST_WITHOUT_LIVENESS,
+    LIVENESS_SECONDS,
+    MEMORY_FLOOR,
+    TOKEN_DIRECTORY,
+)
+from sidecar.parsing.duration import parse_duration
 from tests.support import chart_docs, charts
 from tests.support.pods import config_of
 from tests.support.programs import program
@@ -33,11 +39,68 @@ def variables(container):
     return {each["name"]: each.get("value") for each in container["env"]}
 
 
-def test_a_hung_sidecar_is_replaced_within_the_default_liveness_budget_of_kubernetes(containers):
-    probe = containers()[1]["livenessProbe"]
-    noticed = probe["periodSeconds"] * probe["failureThreshold"] + probe["timeoutSeconds"]
-    throttled_start = 8
-    assert noticed + probe["terminationGracePeriodSeconds"] + throttled_start < LIVENESS_BUDGET
+def start_command(sidecar):
+    return " ".join(sidecar["lifecycle"]["postStart"]["exec"]["command"])
+
+
+def test_a_hung_sidecar_is_replaced_before_the_app_s_liveness_probe_gives_up(containers):
+    app, sidecar = containers()
+    probe = app["livenessProbe"]
+    assert (probe["failureThreshold"] - 1) * probe["periodSeconds"] >= LIVENESS_SECONDS
+    longest_back_off_of_three_restarts, throttled_start = 20, 8
+    noticed = parse_duration(variables(sidecar)["SIDECAR_WATCHDOG"])
+    assert noticed + longest_back_off_of_three_restarts + throttled_start < LIVENESS_SECONDS
+
+
+@pytest.mark.parametrize(
+    ("values", "seconds"),
+    [
+        ("{}", 180),
+        ("startSeconds: 600", 600),
+        ("sidecarProbes: {startup: {failureThreshold: 300}}", 300),
+        ("sidecarProbes: {startup: {initialDelaySeconds: 5, periodSeconds: 2}}", 245),
+    ],
+)
+def test_a_hook_waits_for_the_start_even_where_stored_values_time_a_probe(
+    containers, values, seconds
+):
+    _, sidecar = containers(values)
+    assert start_command(sidecar) == f"grpc-health-sidecar status ping --wait={seconds}s"
+    assert "startupProbe" not in sidecar
+
+
+@pytest.mark.parametrize(
+    ("values", "hidden"),
+    [
+        ("{}", True),
+        (f"checks: [{CHECK}]", True),
+        (f"settings: {{rpc-header-file: 'authorization: Bearer {TOKEN_DIRECTORY}/token'}}", False),
+        ("settings: {tlsCaCert: /run/secrets/kubernetes.io/serviceaccount/ca.crt}", False),
+        (
+            f"checks: [{CHECK}, {{name: b, exec: {{command: [ls, {TOKEN_DIRECTORY}]}}}}]",
+            False,
+        ),
+        (f"extraEnv: [{{name: ACCOUNT, value: {TOKEN_DIRECTORY}}}]", False),
+        (f"extraVolumeMounts: [{{name: own, mountPath: {TOKEN_DIRECTORY}}}]", False),
+        ("settings: {config: /own.yaml}", False),
+    ],
+)
+def test_the_service_account_s_token_is_hidden_unless_the_values_may_name_it(values, hidden):
+    spec = charts.demo_pod(program("helm"), values)["spec"]
+    name = "grpc-health-sidecar-no-token"
+    mount = {"name": name, "mountPath": TOKEN_DIRECTORY, "readOnly": True}
+    assert (mount in charts.container(spec, charts.NAME).get("volumeMounts", [])) == hidden
+    assert ({"name": name, "downwardAPI": {}} in (spec["volumes"] or [])) == hidden
+
+
+def test_the_pod_s_address_is_defined_once_and_before_the_target(containers):
+    own = {"name": "POD_IP", "valueFrom": {"fieldRef": {"fieldPath": "status.hostIP"}}}
+    usual = {"name": "POD_IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}}
+    for values, expected in (({}, usual), ({"extraEnv": [own]}, own)):
+        _, sidecar = containers(values)
+        assert [each for each in sidecar["env"] if each["name"] == "POD_IP"] == [expected]
+        assert sidecar["env"][0] == expected
+        assert variables(sidecar)["SIDECAR_TARGET"] == "$(POD_IP):50051"
 
 
 def test_disabled_it_adds_nothing(helm):
@@ -96,7 +159,7 @@ def test_the_image(containers, values, image):
 
 def test_every_probe_follows_the_listener(containers):
     app, sidecar = containers("{settings: {listen: 9000}, secrets: {listenCertificate: {name: a}}}")
-    probes = [*(app[name] for name in PROBES), sidecar["startupProbe"], sidecar["livenessProbe"]]
+    probes = [*(app[name] for name in PROBES), sidecar["livenessProbe"]]
     assert {(p["httpGet"]["port"], p["httpGet"]["scheme"]) for p in probes} == {(9000, "HTTPS")}
     assert sidecar["ports"] == [{"name": "health-http", "containerPort": 9000}]
 
@@ -115,7 +178,8 @@ def test_with_client_certificates_no_probe_asks_in_https(containers):
         secrets: {listenCertificate: {name: a}}
         settings: {listen-tls-client-ca: /ca}
     """)
-    assert sidecar["startupProbe"]["tcpSocket"] == {"port": 8099}
+    assert sidecar["livenessProbe"]["tcpSocket"] == {"port": 8099}
+    assert " status listening " in start_command(sidecar)
 
 
 @pytest.mark.parametrize(
@@ -158,14 +222,14 @@ def test_big_numbers_stay_whole_and_defaults_can_be_dropped(containers):
     assert repr(sidecar["securityContext"]["runAsUser"]) == "1000660000"
     assert "runAsGroup" not in sidecar["securityContext"]
     assert repr(sidecar["resources"]["limits"]["memory"]) == "268435456"
-    assert sidecar["env"][:2] == [
+    assert sidecar["env"][1:3] == [
         {"name": "A", "value": "true"},
         {"name": "B", "valueFrom": {"secretKeyRef": {"name": "s", "key": "k"}}},
     ]
     assert sidecar["envFrom"] == [{"secretRef": {"name": "s"}}]
 
 
-@pytest.mark.parametrize("limit", ["80Mi", "84M", "0.5Gi", "1e9", "+1G", "1Ei", "null", "''"])
+@pytest.mark.parametrize("limit", [MEMORY_FLOOR, "84M", "0.5Gi", "1e9", "+1G", "1Ei", "null", "''"])
 def test_memory_limits_that_are_allowed(containers, limit):
     _, sidecar = containers(f"resources: {{limits: {{memory: {limit}}}}}")
     assert ("memory" in sidecar["resources"]["limits"]) == (limit not in ("null", "''"))
@@ -220,9 +284,9 @@ def test_a_secret_s_own_keys_are_mounted_whole_and_read_only(helm):
     spec = charts.demo_pod(helm, values)["spec"]
     name, path = "grpc-health-sidecar-client", "/etc/grpc-health-sidecar/client"
     items = [{"key": "c.pem", "path": "tls.crt"}, {"key": "k.pem", "path": "tls.key"}]
-    assert spec["volumes"] == [{"name": name, "secret": {"secretName": "s", "items": items}}]
+    assert spec["volumes"][0] == {"name": name, "secret": {"secretName": "s", "items": items}}
     mounts = charts.container(spec, charts.NAME)["volumeMounts"]
-    assert mounts == [{"name": name, "mountPath": path, "readOnly": True}]
+    assert mounts[0] == {"name": name, "mountPath": path, "readOnly": True}
 
 
 def two_apps(helm, directory, values):
@@ -277,10 +341,10 @@ def test_containers_may_name_services_and_get_no_probe_that_they_do_not_join(hel
         ("settings: {startup-require: responsive}", "responding"),
         ("image: {tag: 1.10}", "string"),
         ("checks: [{name: a, tcp: {send-hex: 0050}}]", "string"),
-        ("resources: {limits: {memory: 79Mi}}", "raise it to at least 80Mi"),
-        ("resources: {limits: {memory: 80M}}", "raise it to at least 80Mi"),
-        ("resources: {limits: {memory: 128m}}", "raise it to at least 80Mi"),
-        ("resources: {limits: {memory: 128}}", "raise it to at least 80Mi"),
+        ("resources: {limits: {memory: 63Mi}}", f"raise it to at least {MEMORY_FLOOR}"),
+        ("resources: {limits: {memory: 64M}}", f"raise it to at least {MEMORY_FLOOR}"),
+        ("resources: {limits: {memory: 128m}}", f"raise it to at least {MEMORY_FLOOR}"),
+        ("resources: {limits: {memory: 128}}", f"raise it to at least {MEMORY_FLOOR}"),
         ("resources: {limits: {memory: 128MB}}", "write a quantity such as 128Mi"),
         ("resources: {requests: {memory: 1Gi}}", "is above its limit (128Mi)"),
         ("resources: {requests: {cpu: 10m}, limits: {cpu: 0.005}}", "requests.cpu (10m) is above"),
@@ -365,9 +429,11 @@ def test_values_from_the_command_line(helm):
     objects = charts.render(helm, charts.DEMO, None, *(f"--set={charts.NAME}.{f}" for f in flags))
     spec = charts.only(objects, "Deployment")["spec"]["template"]["spec"]
     assert variables(charts.container(spec, charts.NAME)) == {
+        "POD_IP": None,
         "SIDECAR_LISTEN": "9000",
-        "SIDECAR_TARGET": "localhost:50051",
+        "SIDECAR_TARGET": "$(POD_IP):50051",
         "SIDECAR_TIMEOUT": "1600ms",
         "SIDECAR_WAIT_FOR_FILES": "true",
+        "SIDECAR_WATCHDOG": "15s",
     }
     assert "livenessProbe" not in charts.container(spec, "app")

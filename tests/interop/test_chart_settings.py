@@ -10,9 +10,16 @@ from sidecar.parsing.headers import Header
 from sidecar.settings.declare import Given, form, spell
 from sidecar.settings.model import Settings
 from tests.support import charts
-from tests.support.pods import config_of
+from tests.support.pods import POD_IP, config_of
 from tests.support.processes import ROOT
 from tests.support.programs import program
+
+FROM_THE_CHART = {
+    "target": "$(POD_IP):50051",
+    "timeout": "2.4s",
+    "wait_for_files": "true",
+    "watchdog": "15s",
+}
 
 
 @pytest.fixture(params=["helm", "helm3"])
@@ -21,8 +28,13 @@ def loaded(request):
     return lambda values: config_of(charts.demo_pod(program(request.param), values))
 
 
+@pytest.fixture(autouse=True)
+def in_a_pod(monkeypatch):
+    monkeypatch.setenv("POD_IP", POD_IP)
+
+
 def from_flags(**flags):
-    flags = {"timeout": "2.4s", "wait_for_files": "true"} | flags
+    flags = FROM_THE_CHART | flags
     given = {name: Given(value, "test") for name, value in flags.items()}
     return settings.load(given)
 
@@ -73,6 +85,11 @@ def test_a_setting_can_use_a_variable_of_extra_env(loaded):
     assert config.checks[0].kind.headers == (Header("x-id", "12345678"),)
 
 
+def test_the_pod_s_address_may_be_ipv6():
+    pod = charts.demo_pod(program("helm"), "settings: {target: '$(POD_IP):9090'}")
+    assert str(config_of(pod, pod_ip="fd00::1").checks[0].kind.peer.address) == "[fd00::1]:9090"
+
+
 def test_secrets_set_the_settings_and_add_to_the_user_s_header_files(loaded):
     config = loaded("""
         settings: {rpc-header-file: {x-own: /own}}
@@ -113,7 +130,12 @@ def test_each_example_config_works_as_values(loaded, path):
     patient = {"timeoutSeconds": 30}
     probes = {"startup": patient, "readiness": patient, "liveness": patient}
     config = loaded({"settings": {"target": None} | keys, "checks": checks, "probes": probes})
-    expected = from_flags(config=path, timeout=keys.get("timeout", "24s"), listen=":8099")
+    expected = from_flags(
+        config=path,
+        timeout=keys.get("timeout", "24s"),
+        listen=":8099",
+        target=keys.get("target", "localhost:50051"),
+    )
     assert config == expected
 
 
@@ -134,9 +156,11 @@ SPELLINGS = {
     "target": (
         "9000 grpc://a:1 GRPCS://a:1/ dns:///a:1 dns:a:1 [::1]:1 unix:/a UNIX:/a unix-abstract:a"
         " :8099 LOCALHOST:8099 0.0.0.0:8099 a.test:8099 http://a:1 ::1:1 a a:1,b:2 /a.sock"
+        " $(POD_IP):1 grpcs://$(POD_IP):1 [$(POD_IP)]:1 $(POD_IP):8099 $(POD_IP)"
     ),
     "timeout": "2999ms 3s 3 2.9 1m .04m 2secs 2s1000ms +1S 0 999us 1ms -1s 1d",
     "refresh_interval": "off Disabled 0 0s 0m0s 0.0 5 1h1us 10us never",
+    "watchdog": "off 0 1m 15ms soon",
     "cache_ttl": "0 0s 9000h soon",
     "liveness_require": "Serving NONE responsive",
     "log_level": "Warn trace",
