@@ -66,6 +66,41 @@ CHANGES = [
         ),
         became("10m", rules.CPU_REQUEST_WITHOUT_LIVENESS),
     ),
+    # 0.4.0 lowered the default CPU requests, and raised that for memory to cover the start.
+    Change(
+        under(["v3 > values > defaults.yaml", "v3 > values > alerts.yaml"], SIDECAR_CPU),
+        became("100m", rules.CPU_REQUEST),
+    ),
+    Change(
+        under(["v3 > values > auto-request.yaml"], SIDECAR_CPU),
+        became("25m", rules.CPU_REQUEST_WITHOUT_LIVENESS),
+    ),
+    Change(
+        under(["v[23] > values"], "grpc-health-sidecar > resources > requests > memory"),
+        became("56Mi", "64Mi"),
+    ),
+    # A hook waits for the sidecar's start, since a mesh can keep its startup probe from passing.
+    Change(
+        under(
+            ["v[123] > values"], "> grpc-health-sidecar > startupProbe", "> health > startupProbe"
+        ),
+        is_gone,
+    ),
+    # The sidecar's own liveness probe is more patient, now that the watchdog ends a hang.
+    Change(
+        under(["v3 > values > own-sizes.yaml"], "sidecar > livenessProbe > timeoutSeconds"),
+        became(2, 5),
+    ),
+    # An empty volume takes the place of the service account's token.
+    Change(
+        under(["v[123] > values"], "template > spec > volumes"),
+        lambda recorded, now: recorded is None and list(now) == ["grpc-health-sidecar-no-token"],
+    ),
+    # The demo chart's own target is the pod's address. The library's default has not changed.
+    Change(
+        under(["v[123] > values"], "SIDECAR_TARGET > value"),
+        became("localhost:50051", "$(POD_IP):50051"),
+    ),
     # An alert may be worked out in another way, but from the same release's series.
     Change(
         ["* > values > * > PrometheusRule > * > expr"],
