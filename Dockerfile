@@ -45,7 +45,7 @@ RUN ["/opt/sidecar/bin/python", "-B", "-c", "import aiohttp, ctypes, grpc, regex
 ARG REVISION=""
 LABEL org.opencontainers.image.title="grpc-health-sidecar" \
       org.opencontainers.image.description="HTTP health probes for an app that speaks only gRPC" \
-      org.opencontainers.image.version="0.3.0" \
+      org.opencontainers.image.version="0.4.0" \
       org.opencontainers.image.revision="${REVISION}"
 
 USER 65532:65532
@@ -62,7 +62,7 @@ ARG BASE_IMAGE
 ARG REVISION=""
 LABEL org.opencontainers.image.title="grpc-health-sidecar" \
       org.opencontainers.image.description="HTTP health probes for an app that speaks only gRPC" \
-      org.opencontainers.image.version="0.3.0" \
+      org.opencontainers.image.version="0.4.0" \
       org.opencontainers.image.revision="${REVISION}" \
       org.opencontainers.image.base.name="${BASE_IMAGE}"
 

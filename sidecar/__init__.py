@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from sidecar.api import Bridge, Options, Probe, Reason, SettingError, Verdict, serve
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 try:  # written by the build
     __revision__: str = importlib.import_module("sidecar._build").REVISION
 except ImportError:

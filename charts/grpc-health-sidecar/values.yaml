@@ -7,7 +7,7 @@ enabled: true
 # The fields of global.grpc-health-sidecar.image beat these.
 image:
   repository: grpc-health-sidecar
-  tag: "0.3.0"
+  tag: "0.4.0"
   digest: ""
   pullPolicy: IfNotPresent
 
