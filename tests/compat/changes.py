@@ -36,6 +36,11 @@ def under(inputs, *ends):
     return [f"{start} > *{end}" for start in inputs for end in ends]
 
 
+NEWER_TAG = [f"--set-string=grpc-health-sidecar.image.tag={sidecar.__version__}"]
+
+POLICY_STEPS = {"v2 > keep-liveness.yaml": NEWER_TAG, "v3 > canary.yaml": NEWER_TAG}
+"""The flags that Helm asks for with stored values of the policy. These name too old an image."""
+
 SIDECAR_CPU = "grpc-health-sidecar > resources > requests > cpu"
 
 CHANGES = [
@@ -106,7 +111,7 @@ CHANGES = [
         ["* > values > * > PrometheusRule > * > expr"],
         lambda recorded, now: re.search('job="[^"]+"', recorded)[0] in now,
     ),
-    # The image's default tag is the version. The stored values that are not named here have a tag
+    # The image's default tag is the version. The stored values that are not named here keep a tag
     # of their own.
     Change(
         under(
@@ -121,6 +126,8 @@ CHANGES = [
                 "v3 > values > alerts.yaml",
                 "v3 > values > auto-request.yaml",
                 "v[23] > policy > defaults.yaml",
+                "v2 > policy > keep-liveness.yaml",
+                "v3 > policy > canary.yaml",
             ],
             "ontainers > * > image",
         ),

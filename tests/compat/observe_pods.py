@@ -7,6 +7,7 @@ import tempfile
 import yaml
 
 from tests.compat import documented
+from tests.compat.changes import POLICY_STEPS
 from tests.support import charts
 from tests.support.api_server import api_server
 from tests.support.pods import config_of
@@ -72,7 +73,7 @@ def values(stored):
         pod = charts.only(objects, "Deployment")["spec"]["template"]["spec"]
         own = charts.container(pod, yaml.safe_load(text).get("name", charts.NAME))
         if "sidecarProbes" not in text:
-            for probe in ("startupProbe", "livenessProbe"):
+            for probe in own.keys() & {"startupProbe", "livenessProbe"}:
                 own[probe] = own[probe]["httpGet"]
         found[path.name] = {
             each["kind"]: _by_name(each) for each in objects if each["kind"] != "Pod"
@@ -116,9 +117,8 @@ def policy(stored):
             ring = yaml.safe_load(path.read_text()).get("ring", "enabled")
             label = f"{charts.NAME}/inject={ring}"
             server.kubectl("label", "namespace", namespace, label, "--overwrite")
-            # The preflight needs a kubelet.
-            values = ("--values", path, "--set=preflight=false")
-            server.helm("upgrade", "--install", "sidecar", charts.POLICY, *values)
+            upgrade = ("upgrade", "--install", "sidecar", charts.POLICY, "--values", path)
+            server.helm(*upgrade, *POLICY_STEPS.get(f"{stored.name} > {path.name}", ()))
             _wait_for_image(server, namespace, pods[0], f"example/{path.stem}")
             found[path.name] = {
                 pod["metadata"]["name"]: _pod(server.admit(namespace, pod)) for pod in pods

@@ -8,12 +8,15 @@ from tests.support import charts
 
 
 def install_policy(namespace, demo, image):
-    """Install or upgrade it, with the namespace's name as its own and its ring's."""
+    """Install or upgrade it, with the namespace's name as its own and its ring's.
+
+    The preflight is left out to save time: test_runbook.py and test_refusals.py run it.
+    """
     label = f"{charts.NAME}/inject={namespace.name}"
     namespace.kubectl("label", "--overwrite", "namespace", namespace.name, label)
     repository, _, tag = image.rpartition(":")
     values = charts.under_library({"image": {"repository": repository, "tag": tag}})
-    values["ring"] = namespace.name
+    values |= {"ring": namespace.name, "preflight": False}
     namespace.helm("upgrade", "--install", namespace.name, charts.POLICY, values=values)
     wait_until_it_gives(namespace, demo, image)
 
@@ -25,6 +28,7 @@ def wait_until_it_gives(namespace, demo, image):
     def given():
         flags = ("--dry-run=server", "--output=json", "--filename=-")
         spec = json.loads(namespace.kubectl("create", *flags, stdin=sample))["spec"]
-        return spec["initContainers"][0]["image"] if "initContainers" in spec else None
+        both = spec.get("initContainers", []) + spec["containers"]
+        return next((each["image"] for each in both if each["name"] == charts.NAME), None)
 
     wait_for(lambda: given() == image, "the policy")

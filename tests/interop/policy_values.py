@@ -22,78 +22,84 @@ def _claim(fields):
 _FILE = "{secret: {name: s, items: [{key: k, path: p}]}}"
 
 INVALID = [
-    ("securityContext: {readOnlyRootFilesystem: 'true'}", "write true or false"),
-    ("securityContext: {runAsUser: -1}", "runAsUser is -1"),
-    ("securityContext: {runAsGroup: 3000000000}", "up to 2147483647"),
-    ("securityContext: {capabilities: {drop: ALL}}", 'drop is "ALL"; write a list'),
-    ("securityContext: {seLinuxOptions: spc_t}", "write a mapping"),
-    ("securityContext: {seccompProfile: {type: Default}}", "write RuntimeDefault or"),
-    ("securityContext: {seccompProfile: {type: Localhost}}", "localhostProfile"),
-    ("securityContext: {privileged: true}", "need allowPrivilegeEscalation"),
-    ("securityContext: {procMount: Unmasked}", "write Default"),
-    ("sidecarProbes: {liveness: {periodSeconds: 3000000000}}", "liveness.periodSeconds is"),
-    ("extraEnv: [{name: A=B}]", "extraEnv[0].name is"),
-    ("extraEnv: [{name: A, value: a, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}]", "both"),
-    (_variable(""), "needs exactly one of"),
-    (_variable("secretKeyRef: {name: s}"), "secretKeyRef needs key"),
-    (_variable("secretKeyRef: {name: My_Secret, key: k}"), "small letters"),
-    (_variable("fieldRef: {fieldPath: metadata.labels}"), "such as metadata.name"),
-    (_variable("resourceFieldRef: {resource: limits.cpu, divisor: 1Mi}"), "one of 1, 1m"),
-    (_variable("resourceFieldRef: {resource: limits.memory, divisor: 1048576}"), "1048576; write"),
-    (_variable("resourceFieldRef: {resource: limits.memory, divisor: '1e3'}"), "1e3; write"),
-    (_variable("""fieldRef: {fieldPath: "metadata.labels['Example.com/a']"}"""), "example.com/app"),
-    (_variable("""fieldRef: {fieldPath: "metadata.annotations['a..b/c']"}"""), "example.com/app"),
-    (_variable("fileKeyRef: {volumeName: a, path: p, key: k}"), 'no field "fileKeyRef"'),
-    ("extraEnvFrom: [{secretRef: {name: a}, configMapRef: {name: a}}]", "needs exactly one of"),
-    ("extraVolumes: [{name: my_certs}]", "extraVolumes[0].name is"),
-    ("extraVolumes: [{name: a}, {name: a}]", 'extraVolumes[1] has the name "a"'),
-    (_volume("secret: {name: x}"), 'secret has no field "name"'),
-    (_volume("secret: {secretName: 7}"), "write text in quotes"),
-    (_volume("secret: {secretName: s, defaultMode: 644}"), "a file mode"),
-    (_volume("secret: {secretName: s, optional: ''}"), "write true or false"),
-    (_volume("configMap: {name: c, items: [{key: k, path: ../k}]}"), "a relative path"),
-    (_volume("emptyDir: {sizeLimit: 1GB}"), "write a quantity"),
-    (_volume("emptyDir: {}, hostPath: {path: /a}"), "has emptyDir and hostPath"),
-    (_volume("csi: {driver: d, volumeAttributes: {a: true}}"), "volumeAttributes.a is true"),
-    (_volume(f"projected: {{sources: [{_FILE}, {_FILE}]}}"), 'two files at "p"'),
+    ("securityContext: {readOnlyRootFilesystem: 'true'}", "readOnlyRootFilesystem"),
+    ("securityContext: {runAsUser: -1}", "runAsUser: Invalid value: -1"),
+    ("securityContext: {runAsGroup: 3000000000}", "runAsGroup: Invalid"),
+    ("securityContext: {capabilities: {drop: ALL}}", "capabilities.drop"),
+    ("securityContext: {seLinuxOptions: spc_t}", "seLinuxOptions"),
+    ("securityContext: {seccompProfile: {type: Default}}", "seccompProfile.type: Unsupported"),
+    ("securityContext: {seccompProfile: {type: Localhost}}", "localhostProfile: Required"),
+    ("securityContext: {privileged: true}", "cannot set `allowPrivilegeEscalation`"),
+    ("securityContext: {procMount: Unmasked}", "procMount: Invalid"),
+    ("sidecarProbes: {liveness: {periodSeconds: 3000000000}}", "livenessProbe.periodSeconds"),
+    ("extraEnv: [{name: A=B}]", 'name: Invalid value: "A=B"'),
+    (
+        "extraEnv: [{name: A, value: a, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}]",
+        "when `value` is not empty",
+    ),
+    (_variable(""), "must specify one of"),
+    (_variable("secretKeyRef: {name: s}"), "secretKeyRef.key: Required"),
+    (_variable("secretKeyRef: {name: My_Secret, key: k}"), "secretKeyRef.name: Invalid"),
+    (_variable("fieldRef: {fieldPath: metadata.labels}"), "fieldPath: Unsupported"),
+    (_variable("resourceFieldRef: {resource: limits.cpu, divisor: 1Mi}"), "divisor: Invalid"),
+    (_variable("resourceFieldRef: {resource: limits.memory, divisor: 1048576}"), "divisor: Inv"),
+    (_variable("resourceFieldRef: {resource: limits.memory, divisor: '1e3'}"), "divisor: Inv"),
+    (_variable("""fieldRef: {fieldPath: "metadata.labels['Example.com/a']"}"""), "Example.com/a"),
+    (_variable("""fieldRef: {fieldPath: "metadata.annotations['a..b/c']"}"""), "a..b/c"),
+    (_variable("fileKeyRef: {volumeName: a, path: p, key: k}"), "valueFrom"),
+    ("extraEnvFrom: [{secretRef: {name: a}, configMapRef: {name: a}}]", "envFrom: Invalid"),
+    ("extraVolumes: [{name: my_certs}]", 'name: Invalid value: "my_certs"'),
+    ("extraVolumes: [{name: a}, {name: a}]", "volumes.*uplicate"),
+    (_volume("secret: {name: x}"), "secret'.*'name' not allowed"),
+    (_volume("secret: {secretName: 7}"), "secret.secretName"),
+    (_volume("secret: {secretName: s, defaultMode: 644}"), "defaultMode: Invalid"),
+    (_volume("secret: {secretName: s, optional: ''}"), "secret.optional"),
+    (_volume("configMap: {name: c, items: [{key: k, path: ../k}]}"), "must not contain '..'"),
+    (_volume("emptyDir: {sizeLimit: 1GB}"), "quantities must match"),
+    (_volume("emptyDir: {}, hostPath: {path: /a}"), "more than 1 volume type"),
+    (_volume("csi: {driver: d, volumeAttributes: {a: true}}"), "csi.volumeAttributes"),
+    (_volume(f"projected: {{sources: [{_FILE}, {_FILE}]}}"), "conflicting duplicate paths"),
     (
         _volume("projected: {sources: [serviceAccountToken: {path: t, expirationSeconds: 60}]}"),
-        "seconds from 600",
+        "expirationSeconds: Invalid",
     ),
-    (_volume("gcePersistentDisk: {pdName: a, partition: 256}"), "up to 255"),
-    (_claim("metadata: {labels: {a: b c}}"), 'labels.a is "b c"'),
-    ("extraVolumeMounts: [{name: a, mountPath: /a}]", "which is not under extraVolumes"),
-    (_mounts("readonly: true"), 'has no field "readonly"'),
-    (_mounts("", ""), "[1] is at /a"),
-    (_mounts("subPath: /b"), "a relative path"),
-    (_mounts("subPath: b, subPathExpr: c"), "both subPath and subPathExpr"),
-    (_mounts("mountPropagation: Bidirectional"), "needs securityContext.privileged"),
-    (_mounts("mountPropagation: ''"), "write None or"),
-    (_mounts("recursiveReadOnly: ''"), "write Disabled or"),
-    (_mounts("recursiveReadOnly: Enabled"), "needs readOnly"),
-    ("spiffe: {csiDriver: 'csi spiffe'}", "a driver's name"),
-    ("spiffe: {hostPath: /run/../spire}", "spiffe.hostPath is"),
+    (_volume("gcePersistentDisk: {pdName: a, partition: 256}"), "partition: Invalid"),
+    (_volume("iscsi: {targetPortal: a, iqn: b}"), "iscsi.iqn: Invalid"),
+    (_claim("metadata: {labels: {a: b c}}"), 'labels: Invalid value: "b c"'),
+    ("extraVolumeMounts: [{name: a, mountPath: /a}]", 'name: Not found: "a"'),
+    (_mounts("readonly: true"), "'readonly' not allowed"),
+    (_mounts("", ""), 'mountPath.*"/a"'),
+    (_mounts("subPath: /b"), "must be a relative path"),
+    (_mounts("subPath: b, subPathExpr: c"), "mutually exclusive"),
+    (_mounts("mountPropagation: Bidirectional"), "only to privileged containers"),
+    (_mounts("mountPropagation: ''"), "mountPropagation: Unsupported"),
+    (_mounts("recursiveReadOnly: ''"), "recursiveReadOnly: Unsupported"),
+    (_mounts("recursiveReadOnly: Enabled"), "recursiveReadOnly: Forbidden"),
+    ("spiffe: {csiDriver: 'csi spiffe'}", "csi.driver: Invalid"),
+    ("spiffe: {hostPath: /run/../spire}", "hostPath.path: Invalid"),
+    ("probes: {startup: {failureThreshold: 3000000000}}", "startupProbe.failureThreshold"),
+    (
+        "{secrets: {ca: {name: a}}, extraVolumes: [{name: grpc-health-sidecar-ca}]}",
+        "volumes.*uplicate",
+    ),
+    ("extraVolumes: [{name: grpc-health-sidecar-no-token}]", "volumes.*uplicate"),
+    (
+        "{secrets: {ca: {name: a}}, extraVolumes: [name: a], "
+        "extraVolumeMounts: [{name: a, mountPath: /etc/grpc-health-sidecar/ca}]}",
+        'mountPath.*"/etc/grpc-health-sidecar/ca"',
+    ),
 ]
-"""Each with what Helm says. The API server refuses the container that the library makes of it."""
+"""The API server would refuse each converted pod. Each has a pattern for what Helm says."""
 
 UNUSABLE = [
     ("image: {repository: 'example/sidecar:1'}", "no scheme and no tag"),
     ("image: {repository: 'https://example/sidecar'}", "no scheme and no tag"),
     ("image: {repository: example/Sidecar}", "in small letters"),
-    ("image: {tag: 1.0+build}", "image is"),
-    ("probes: {startup: {failureThreshold: 3000000000}}", "probes.startup.failureThreshold is"),
-    ("extraVolumes: [{name: grpc-health-sidecar-config}]", "another of the sidecar's volumes"),
-    (
-        "{secrets: {ca: {name: a}}, extraVolumes: [{name: grpc-health-sidecar-ca}]}",
-        "another of the sidecar's volumes",
-    ),
-    (
-        "{extraVolumes: [name: a], "
-        "extraVolumeMounts: [{name: a, mountPath: /etc/grpc-health-sidecar/config}]}",
-        "where the sidecar has another mount",
-    ),
+    ("image: {tag: 1.0+build}", "image.tag is"),
+    ("image: {repository: grpc-health-sidecar}", "image.repository is required"),
+    ("image: {tag: v0.3.0-minimal}", "of version 0.3.0, and this policy needs 0.4.0"),
 ]
-"""The kubelet refuses these, or the API server does once the policy has added its own parts."""
+"""The API server would accept these pods, and they would never start."""
 
 RIGHT = """
 image: {repository: "Registry.example:5000/a_b/side--car", tag: 20261225}
@@ -113,6 +119,8 @@ securityContext:
 extraEnv:
   - {name: a.b-c, value: 12345678}
   - {name: EMPTY}
+  - {name: TWICE, value: a}
+  - {name: TWICE, value: b}
   - {name: APP, value: "", valueFrom: {fieldRef: {fieldPath: "metadata.labels['example.com/app']"}}}
   - {name: MEMORY, valueFrom: {resourceFieldRef: {resource: limits.memory, divisor: 1Mi}}}
   - {name: KIB, valueFrom: {resourceFieldRef: {resource: limits.memory, divisor: 1024Ki}}}

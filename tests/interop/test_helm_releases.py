@@ -149,7 +149,7 @@ def test_the_policy_s_runbook(shell):
     def follow(step):
         for command in documented.runbook(step, words):
             if command.startswith("helm"):
-                shell.run(command.replace("preflight=true", "preflight=false"))
+                shell.run(command + " --set preflight=false" * ("helm upgrade" in command))
 
     def stored(release):
         return shell.run(f"kubectl get mutatingadmissionpolicy {release} -o json")

@@ -8,16 +8,17 @@ from tests.support import charts
 from tests.support.programs import program
 
 GROUP = "admissionregistration.k8s.io"
+LASTING = (f"--set={charts.NAME}.image.repository=example/sidecar", "--no-hooks")
 
 
 def render(helm, values=None, versions=("v1",)):
     flags = [f"--api-versions={GROUP}/{each}/MutatingAdmissionPolicy" for each in versions]
-    return charts.render(program(helm), charts.POLICY, values, *flags)
+    return charts.render(program(helm), charts.POLICY, values, *flags, *LASTING)
 
 
 @pytest.mark.parametrize("helm", ["helm", "helm3"])
 @pytest.mark.parametrize("versions", [["v1"], ["v1beta1"], ["v1", "v1beta1"]])
-def test_it_takes_the_best_version_that_the_cluster_has_and_runs_nothing(helm, versions):
+def test_it_takes_the_best_version_that_the_cluster_has_and_leaves_nothing_running(helm, versions):
     objects = render(helm, versions=versions)
     assert sorted((each["apiVersion"], each["kind"]) for each in objects) == [
         (f"{GROUP}/{versions[0]}", "MutatingAdmissionPolicy"),
@@ -60,4 +61,4 @@ def test_its_dependency_is_found_where_links_are_dropped(helm, tmp_path, monkeyp
     shutil.copytree(charts.POLICY, chart, ignore=shutil.ignore_patterns("charts"))
     shutil.copytree(charts.LIBRARY, tmp_path / charts.NAME)
     charts.helm(program(helm), "dependency", "build", chart)
-    assert charts.render(program(helm), chart, None, *charts.HAS_POLICIES) == render(helm)
+    assert charts.render(program(helm), chart, None, *charts.HAS_POLICIES, *LASTING) == render(helm)

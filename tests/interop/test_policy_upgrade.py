@@ -1,64 +1,108 @@
-"""A policy that 0.2.0 installed can be upgraded and rolled back, on a real API server."""
+"""A policy that an earlier release installed can be upgraded and rolled back."""
 
 import pytest
+import yaml
 
-from tests.compat import V2
+from tests.compat import V2, V3
 from tests.fleet.inject.manifests import app, grpc, pod
 from tests.support import charts
 from tests.support.api_server import api_server
 from tests.support.processes import wait_for
 
-RESOURCES = {"requests": {"cpu": "1"}}  # in a BestEffort pod, the sidecar would request nothing
-SAMPLE = pod(app(readinessProbe=grpc(), livenessProbe=grpc(), resources=RESOURCES))
+SAMPLE = pod(app(readinessProbe=grpc(), livenessProbe=grpc()))
 IMAGE = f"--set={charts.NAME}.image"
-UPGRADE = ("upgrade", "sidecar", charts.POLICY, f"{IMAGE}.tag=next")
+STORED = {"0.2.0": V2, "0.3.0": V3}
 
-pytestmark = pytest.mark.parametrize("helm", ["helm", "helm3"])
+pytestmark = [
+    pytest.mark.parametrize("helm", ["helm", "helm3"]),
+    pytest.mark.parametrize("version", STORED),
+]
 
 
-@pytest.fixture
-def server(tmp_path):
-    """Not the shared one, since every release of 0.2.0 takes the ring `enabled`."""
-    with api_server(tmp_path) as own:
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    """Not the shared one, since the recorded policies have the ring `enabled`."""
+    with api_server(tmp_path_factory.mktemp("api-server")) as own:
         own.namespace("shop", {f"{charts.NAME}/inject": "enabled"})
         yield own
 
 
-def released_chart(directory, repository):
-    """A chart that installs the recorded objects."""
-    recorded = (V2 / "policy/installed.yaml").read_text()
-    chart = directory / "released"
-    (chart / "templates").mkdir(parents=True)
-    (chart / "Chart.yaml").write_text(
-        f"apiVersion: v2\nname: {charts.POLICY.name}\nversion: 0.2.0\n"
-    )
-    (chart / "templates/policy.yaml").write_text(recorded.replace("example/sidecar", repository))
-    return chart
+def chart_defaults(version):
+    """Helm stores these with a release, and `--reuse-values` brings them back."""
+    values = yaml.safe_load((V3 / "policy/chart-defaults.yaml").read_text())
+    if version == "0.2.0":
+        library = values[charts.NAME]
+        del values["ring"], values["preflight"]
+        del library["alerts"]["restarting"], library["alerts"]["noReadyPod"]
+        library["image"]["tag"] = version
+        library["resources"]["requests"]["cpu"] = "10m"
+    return values
 
 
-def wait_until_new_pods_get(server, image, cpu):
-    def sidecars():
-        found = server.admit("shop", SAMPLE)["spec"].get("initContainers", [])
-        return [(each["image"], each["resources"]["requests"]["cpu"]) for each in found]
+class EarlyRelease:
+    """Installed from a chart that has the recorded objects and defaults."""
 
-    wait_for(lambda: sidecars() == [(image, cpu)], lambda: f"{image}, not {sidecars()}", 60)
+    def __init__(self, server, directory, version, helm):
+        self._server, self._chart, self._version, self._helm = server, directory, version, helm
+
+    def helm(self, command, *arguments):
+        return self._server.helm(command, "sidecar", *arguments, version=self._helm)
+
+    def install(self, repository, *flags):
+        recorded = (STORED[self._version] / "policy/installed.yaml").read_text()
+        objects = recorded.replace("example/sidecar", repository)
+        about = {"apiVersion": "v2", "name": charts.POLICY.name, "version": self._version}
+        (self._chart / "templates").mkdir()
+        (self._chart / "Chart.yaml").write_text(yaml.safe_dump(about))
+        (self._chart / "values.yaml").write_text(yaml.safe_dump(chart_defaults(self._version)))
+        (self._chart / "policy.yaml").write_text(objects)
+        (self._chart / "templates/policy.yaml").write_text('{{ .Files.Get "policy.yaml" }}')
+        self.helm("install", self._chart, *flags)
+
+    def upgrade(self, *flags):
+        return self.helm("upgrade", charts.POLICY, *flags)
+
+    def wait_until_new_pods_get(self, image, liveness):
+        """`liveness` is the handler of the app's liveness probe."""
+
+        def arrived():
+            spec = self._server.admit("shop", SAMPLE)["spec"]
+            images = [each["image"] for each in spec.get("initContainers", [])]
+            return images == [image] and liveness in spec["containers"][0]["livenessProbe"]
+
+        wait_for(arrived, lambda: f"{image}, not {self._server.admit('shop', SAMPLE)}", 60)
 
 
-def test_it_keeps_its_repository_and_gets_the_new_request(server, tmp_path, helm):
-    chart = released_chart(tmp_path, "example/sidecar")
-    server.helm("install", "sidecar", chart, f"{IMAGE}.repository=example/sidecar", version=helm)
-    wait_until_new_pods_get(server, "example/sidecar:0.2.0", "10m")
-
-    with pytest.raises(charts.HelmError, match="fall back to the default image"):
-        server.helm(*UPGRADE, version=helm)
-    server.helm(*UPGRADE, "--reset-then-reuse-values", version=helm)
-    wait_until_new_pods_get(server, "example/sidecar:next", "100m")
-
-    server.helm("rollback", "sidecar", version=helm)
-    wait_until_new_pods_get(server, "example/sidecar:0.2.0", "10m")
+@pytest.fixture
+def release(server, tmp_path, version, helm):
+    release = EarlyRelease(server, tmp_path, version, helm)
+    yield release
+    release.helm("uninstall")
 
 
-def test_one_with_the_default_repository_is_not_taken_for_forgetful(server, tmp_path, helm):
-    server.helm("install", "sidecar", released_chart(tmp_path, charts.NAME), version=helm)
-    server.helm(*UPGRADE, version=helm)
-    wait_until_new_pods_get(server, f"{charts.NAME}:next", "100m")
+def test_it_keeps_its_values_and_gets_the_new_defaults(release, version):
+    release.install("example/sidecar", f"{IMAGE}.repository=example/sidecar")
+    with pytest.raises(charts.HelmError, match="--reset-then-reuse-values"):
+        release.upgrade(f"{IMAGE}.tag=next")
+    release.upgrade("--reset-then-reuse-values")
+    release.wait_until_new_pods_get(f"example/sidecar:{charts.VERSION}", "grpc")
+
+    release.helm("rollback")
+    release.wait_until_new_pods_get(f"example/sidecar:{version}", "httpGet")
+
+
+def test_reuse_values_keeps_the_old_defaults_but_for_the_old_image(release, version):
+    release.install("example/sidecar", f"{IMAGE}.repository=example/sidecar")
+    with pytest.raises(charts.HelmError, match=f"version {version}, .*image.tag=TAG"):
+        release.upgrade("--reuse-values")
+    release.upgrade("--reuse-values", f"{IMAGE}.tag=next")
+    release.wait_until_new_pods_get("example/sidecar:next", "httpGet")
+
+
+def test_one_with_no_repository_is_told_what_to_write(release):
+    release.install(charts.NAME, f"--values={V3 / 'policy/no-repository.yaml'}")
+    for flags in [[], ["--reuse-values"], ["--reset-then-reuse-values"]]:
+        with pytest.raises(charts.HelmError, match=f"is required.* write library/{charts.NAME}"):
+            release.upgrade(*flags)
+    release.upgrade("--reset-then-reuse-values", f"{IMAGE}.repository=library/{charts.NAME}")
+    release.wait_until_new_pods_get(f"library/{charts.NAME}:{charts.VERSION}", "grpc")

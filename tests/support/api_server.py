@@ -92,7 +92,12 @@ class ApiServer:
         return done.stdout
 
     def helm(self, *arguments, values=None, version="helm"):
-        """Its output. `version` is helm or helm3. Raises HelmError."""
+        """Its output. `version` is helm or helm3. Raises HelmError.
+
+        The policy's preflight needs a kubelet, so it is off unless an argument sets it.
+        """
+        if charts.POLICY in arguments and not any("preflight=" in str(a) for a in arguments):
+            arguments += ("--set=preflight=false",)
         where = ("--kubeconfig", self.kubeconfig)
         return charts.helm(program(version), *where, *arguments, values=values)
 

@@ -8,8 +8,16 @@ themselves, before a pod has added its own settings and sizes.
   {{- $container := include "grpc-health-sidecar.internal.container" $s | fromYamlArray | first -}}
   {{- /* They mean nothing to the sidecar, and a pod whose `os` is linux is invalid with them. */ -}}
   {{- $_ := unset ($container.securityContext | default dict) "windowsOptions" -}}
+  {{- $resources := dict -}}
+  {{- range $side, $sizes := pick $container.resources "requests" "limits" -}}
+    {{- $_ = set $resources $side (pick $sizes "cpu" "memory") -}}
+  {{- end -}}
+  {{- $_ = set $container "resources" $resources -}}
+  {{- if eq (toJson $container.securityContext.runAsUser) "0" -}}
+    {{- $_ = set $container.securityContext "runAsNonRoot" false -}}
+  {{- end -}}
   {{- $volumes := include "grpc-health-sidecar.volumes" . | fromYamlArray -}}
-  {{- toYaml (dict "container" (omit $container "restartPolicy") "volumes" $volumes) -}}
+  {{- toYaml (dict "container" $container "volumes" $volumes) -}}
 {{- end -}}
 
 {{/*

@@ -1,7 +1,13 @@
-{{- /* Renders nothing. It stops Helm before anything in the cluster has changed. */ -}}
+{{- /*
+Renders nothing. It stops Helm, before anything in the cluster has changed, on the mistakes that
+neither the API server nor the preflight can name.
+*/ -}}
 {{- $s := dict -}}
 {{- include "grpc-health-sidecar-policy.load" (list $ $s) -}}
 {{- if $s.enabled -}}
-  {{- include "grpc-health-sidecar-policy.refuseBadPod" $s -}}
-  {{- if .Release.IsUpgrade }}{{ include "grpc-health-sidecar-policy.refuseForgetfulUpgrade" $s }}{{ end -}}
+  {{- include "grpc-health-sidecar-policy.refuseImage" $s.image -}}
+  {{- if .Release.IsUpgrade }}{{ include "grpc-health-sidecar-policy.refuseLostRing" . }}{{ end -}}
+  {{- if include "grpc-health-sidecar-policy.hasPreflight" . -}}
+    {{- include "grpc-health-sidecar-policy.refuseOversizedRequests" . -}}
+  {{- end -}}
 {{- end -}}

@@ -1,0 +1,16 @@
+{{- /*
+Starts the sidecar as pods get it. The pod's own container runs only once the sidecar has started, and
+then has nothing left to prove. An ordinary sidecar would keep its pod from ending. See _hooks.tpl.
+*/ -}}
+{{- $s := dict -}}
+{{- include "grpc-health-sidecar-policy.load" (list $ $s) -}}
+{{- if and $s.enabled $s.values.native (include "grpc-health-sidecar-policy.hasPreflight" .) -}}
+{{- $sidecar := include "grpc-health-sidecar-policy.preflightSidecar" . | fromYaml -}}
+{{- $_ := set $sidecar.container "args" (list "serve" "--wait-for-files") -}}
+{{- $app := pick $sidecar.container "image" "imagePullPolicy" "resources" "securityContext" -}}
+{{- $app = merge (dict "name" "after-the-sidecar" "args" (list "--version")) $app -}}
+{{- $spec := dict "initContainers" (list $sidecar.container) "containers" (list $app) "volumes" $sidecar.volumes -}}
+{{- /* Helm quotes this name when a webhook that is too old for native sidecars gets the pod refused. */ -}}
+{{- $name := "preflight-native-sidecar" -}}
+{{ include "grpc-health-sidecar-policy.preflightPod" (dict "root" . "name" $name "weight" 3 "spec" $spec) }}
+{{- end }}
