@@ -1,17 +1,18 @@
 """gRPC channels, with the options that keep a health check honest."""
 
 import asyncio
-import socket
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from typing import Any
-from urllib.parse import quote
 
 import grpc
 from grpc_health.v1.health_pb2_grpc import HealthStub
 
+from sidecar.checks.goaway import GoawayFilter
 from sidecar.core.specs import GrpcSpec
 from sidecar.process.channel_options import EVERY_CHANNEL
-from sidecar.transport.dial import Endpoint
+from sidecar.transport.stream import Stream
+from sidecar.transport.tunnel import tunnel
 
 NO_SUCH_METHOD = "/grpc.health.v1.Health/IsAnyoneThere"
 """Only an app can say that it lacks a method, and none of its own code runs for that."""
@@ -32,12 +33,12 @@ _OPTIONS = (
     ("grpc.absolute_max_metadata_size", MAX_METADATA),
     # Otherwise gRPC widens its window, and takes in a large answer that nobody has asked for yet.
     ("grpc.http2.bdp_probe", 0),
-    # grpc.min_reconnect_backoff_ms stays unset: it is really the connect timeout.
 )
 
 
-def open_channel(spec: GrpcSpec, endpoints: list[Endpoint]) -> grpc.aio.Channel:
-    """A plaintext channel to `endpoints`, which for TLS are the near end of a tunnel."""
+@asynccontextmanager
+async def open_channel(spec: GrpcSpec, stream: Stream) -> AsyncIterator[grpc.aio.Channel]:
+    """A channel that speaks to the app over `stream`, through a tunnel."""
     options = [
         *_OPTIONS,
         ("grpc.max_receive_message_length", MAX_METHOD_REPLY if spec.method else MAX_HEALTH_REPLY),
@@ -46,7 +47,11 @@ def open_channel(spec: GrpcSpec, endpoints: list[Endpoint]) -> grpc.aio.Channel:
         # Kestrel resets a call whose :scheme does not match the transport.
         ("grpc.http2_scheme", "https" if spec.peer.tls else "http"),
     ]
-    return grpc.aio.insecure_channel(_uri(endpoints), options)
+    async with (
+        tunnel(stream, GoawayFilter()) as address,
+        grpc.aio.insecure_channel(f"unix-abstract:{address.path}", options) as channel,
+    ):
+        yield channel
 
 
 def health(channel: grpc.aio.Channel) -> Any:
@@ -76,23 +81,3 @@ async def settled_state(channel: grpc.aio.Channel) -> grpc.ChannelConnectivity:
             while channel.get_state() is grpc.ChannelConnectivity.READY:
                 await asyncio.sleep(0.002)
     return channel.get_state()
-
-
-def _uri(endpoints: list[Endpoint]) -> str:
-    """Addresses, never a name: gRPC's resolver does not say whose fault a failure is."""
-    family, first = endpoints[0]
-    if family == socket.AF_UNIX:
-        scheme = "unix-abstract" if first.startswith("\0") else "unix"
-        path = first.removeprefix("\0")
-        return f"{scheme}:{quote(path, safe='')}"
-    return f"ipv6:{','.join(map(_as_ipv6, endpoints))}"
-
-
-def _as_ipv6(endpoint: Endpoint) -> str:
-    """One URI can list addresses of one family only."""
-    family, sockaddr = endpoint
-    host, port = sockaddr[:2]
-    if family == socket.AF_INET:
-        return f"[::ffff:{host}]:{port}"
-    scope = sockaddr[3] if len(sockaddr) == 4 else 0
-    return f"[{host}%25{scope}]:{port}" if scope else f"[{host}]:{port}"

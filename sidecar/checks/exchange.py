@@ -30,13 +30,16 @@ class Exchange:
         code, details = error.code(), error.details() or ""
         late = self.time_left() <= DEADLINE_SLACK
         expired = late and code in (_Code.DEADLINE_EXCEEDED, _Code.CANCELLED)
-        if grpc_outcomes.looks_proxied(details) and not await self._is_answered():
+        headers = dict((*(error.initial_metadata() or ()), *(error.trailing_metadata() or ())))
+        if grpc_outcomes.looks_proxied(code, details, headers) and not await self._is_answered():
             return grpc_outcomes.NO_BACKEND.because(details)
         lost = grpc_outcomes.looks_lost(details)
         state = await settled_state(self.channel) if lost else self.channel.get_state()
         if grpc_outcomes.looks_turned_away(code, details):
             # A channel stays READY if the GOAWAY came with the handshake.
             still_there = state is grpc.ChannelConnectivity.READY and await self._is_answered()
+            if not still_there and grpc_outcomes.refuses_http2(details):
+                return grpc_outcomes.HTTP2_REFUSED.because(details)
             if not still_there:
                 return faults.TURNED_AWAY.because(details)
         return grpc_outcomes.of_error(code, details, state, service, expired=expired)

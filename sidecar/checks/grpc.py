@@ -4,8 +4,6 @@ An old connection keeps answering after the listener has gone, and an old channe
 minutes after an outage. Watch would hang the app's graceful stop, and miss a freeze.
 """
 
-import asyncio
-
 import grpc
 from grpc_health.v1.health_pb2 import HealthCheckRequest
 
@@ -14,11 +12,9 @@ from sidecar.checks.channel import health, metadata, open_channel
 from sidecar.checks.exchange import Exchange
 from sidecar.checks.resources import Resources
 from sidecar.core.specs import GrpcSpec
-from sidecar.core.vocabulary import Fault, Observation
-from sidecar.transport import faults
-from sidecar.transport.dial import Dialer, Endpoint, connect
+from sidecar.core.vocabulary import Observation
+from sidecar.transport.dial import Dialer
 from sidecar.transport.stream import Stream
-from sidecar.transport.tunnel import tunnel
 
 
 class Check:
@@ -33,37 +29,15 @@ class Check:
             self._method = MethodCall(spec.method, resources.turn_to_read)
 
     async def __call__(self, timeout: float) -> Observation:
-        seen = await self._dial(timeout)
+        tls = self._credentials.tls(self._spec)
+        seen = await self._dialer.converse(tls, timeout, self._ask)
         if self._method is not None:
             self._method.run_ended(seen)
         return seen
 
-    async def _dial(self, timeout: float) -> Observation:
-        peer = self._spec.peer
-        # gRPC would read a comma in a socket's path as a list of sockets.
-        if peer.tls is None and "," not in str(peer.address):
-            return await self._dialer.attempt(timeout, self._ask_directly)
-        tls = self._credentials.tls(self._spec)
-        return await self._dialer.converse(tls, timeout, self._ask_through)
-
-    async def _ask_directly(self, endpoints: list[Endpoint], deadline: float) -> Observation:
-        seen = await self._ask(endpoints, deadline)
-        if not seen.is_a(Fault.NOT_CONNECTED):
-            return seen
-        try:  # gRPC tells of one address, in words; this gives the exact cause for all
-            async with asyncio.timeout_at(deadline):
-                (await connect(endpoints)).sock.close()
-        except OSError as error:
-            return faults.of_connecting(error)
-        return await self._ask(endpoints, deadline)  # whatever stood in the way has just gone
-
-    async def _ask_through(self, stream: Stream, deadline: float) -> Observation:
-        async with tunnel(stream) as endpoint:
-            return await self._ask([endpoint], deadline)
-
-    async def _ask(self, endpoints: list[Endpoint], deadline: float) -> Observation:
+    async def _ask(self, stream: Stream, deadline: float) -> Observation:
         headers = metadata(self._credentials.headers(self._spec))
-        async with open_channel(self._spec, endpoints) as channel:
+        async with open_channel(self._spec, stream) as channel:
             exchange = Exchange(channel, headers, deadline)
             if self._method is not None:
                 return await self._method(exchange)

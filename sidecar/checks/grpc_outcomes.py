@@ -1,11 +1,13 @@
 """gRPC's statuses and errors, as observations. Pure tables."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 
 from grpc import ChannelConnectivity, StatusCode
 from grpc_health.v1.health_pb2 import HealthCheckResponse
 
+from sidecar.checks.goaway import REAL_CODE
 from sidecar.core.vocabulary import Fault, Observation, Reason
 from sidecar.transport import faults
 
@@ -58,6 +60,12 @@ HTTP1 = Observation(
     "point target at the app's gRPC port",
     fault=Fault.HTTP1,
 )
+HTTP2_REFUSED = Observation(
+    Reason.UNREACHABLE,
+    "the target refuses HTTP/2, which gRPC needs",
+    "enable HTTP/2 on this port; without TLS, Kestrel needs Protocols set to Http2,"
+    " not Http1AndHttp2",
+)
 NO_BACKEND = Observation(
     Reason.UNREACHABLE,
     "a proxy answered, but not the app",
@@ -68,14 +76,16 @@ TOO_LARGE = Observation(
     "the app's answer is larger than the sidecar reads",
     "the app is alive; ask for less, within the limits in docs/checks.md",
 )
-NOT_CONNECTED = replace(faults.NOT_LISTENING, fault=Fault.NOT_CONNECTED)
-"""For no reason that gRPC names."""
 
-# What gRPC's core says when no connection came about, first match first.
+# Kestrel answers HTTP/2 on an HTTP/1 port with a lone GOAWAY, which is frame type 7.
+_GOAWAY_FIRST = r"Expected SETTINGS frame as the first frame, got frame type 7\b"
+# A server that first shakes hands says the same with HTTP_1_1_REQUIRED, which is code 13.
+_HTTP1_REQUIRED = re.compile(rf"({REAL_CODE}|RST_STREAM with error code) 13\b")
+# What gRPC's core says when HTTP/2 never came about, first match first. Anything else is a close.
 _NOT_CONNECTED = (
     (r"Too many open files|Cannot allocate memory|No buffer space", faults.EXHAUSTED),
     (r"http1\.x", HTTP1),
-    (r"Socket closed|reset by peer|Broken pipe|Failed parsing HTTP/2", faults.CLOSED),
+    (_GOAWAY_FIRST, HTTP2_REFUSED),
     (r"timed out|Timeout occurred|temporarily unavailable", faults.FROZEN),
 )
 # What it says, from the first word, when a connection ends under a call.
@@ -95,8 +105,15 @@ _OVER_LIMIT = re.compile(
 # What it says of an HTTP status that comes with no grpc-status.
 _GATEWAY_ERROR = re.compile(r"Received http2 header with status: 50[234]")
 _WRONG_HOST = re.compile(r"Received http2 header with status: (400|404|421)")
-# Envoy answers for a missing backend in gRPC, just as an app that passes the words on would.
-_ENVOY = re.compile(r"upstream connect error|no healthy upstream")
+# What Envoy says when the app is gone (source/common/router/router.cc in its repository). Its other
+# reasons are no evidence against the app: a circuit breaker's "overflow", a "local" failure, a
+# reset by a live app, and a failed TLS handshake, which it calls a connection failure too.
+_ENVOY_NO_APP = re.compile(
+    r"no healthy upstream"
+    r"|upstream connect error .*reset reason: (remote )?connection (failure|timeout|termination)"
+    r"(?!.*TLS)"
+)
+_ENVOY_SERVICE_TIME = "x-envoy-upstream-service-time"
 _ENVOY_HINT = (
     "if Envoy said this, the app may be down: set liveness-require to serving, or bypass it"
 )
@@ -119,8 +136,17 @@ def of_status(status: int | None, service: str) -> Observation:
     return by_status.get(status, UNKNOWN_NUMBER)
 
 
-def looks_proxied(details: str) -> bool:
-    return _GATEWAY_ERROR.match(details) is not None
+def looks_proxied(code: StatusCode, details: str, headers: Mapping[str, object]) -> bool:
+    """Whether this may be a proxy's own answer, given because it cannot reach the app."""
+    if _GATEWAY_ERROR.match(details):
+        return True
+    # Envoy names itself in every reply, and adds the service time only to those of the app.
+    is_envoys = "envoy" in str(headers.get("server")) and _ENVOY_SERVICE_TIME not in headers
+    return is_envoys and code is StatusCode.UNAVAILABLE and bool(_ENVOY_NO_APP.match(details))
+
+
+def refuses_http2(details: str) -> bool:
+    return bool(re.search(_GOAWAY_FIRST, details) or _HTTP1_REQUIRED.search(details))
 
 
 def looks_lost(details: str) -> bool:
@@ -149,7 +175,7 @@ def of_error(
     if code is StatusCode.UNAVAILABLE and state is not ChannelConnectivity.READY:
         if state is not ChannelConnectivity.IDLE:
             found = (fault for pattern, fault in _NOT_CONNECTED if re.search(pattern, details))
-            return next(found, NOT_CONNECTED).because(details.partition("\n")[0])
+            return next(found, faults.CLOSED).because(details.partition("\n")[0])
         if looks_lost(details):
             return faults.CLOSED.because(details)
     return of_answer(code, details, service).because(details)
@@ -175,7 +201,9 @@ def of_answer(code: StatusCode, details: str, service: str = "") -> Observation:
     seen = known.get(code, other)
     if _WRONG_HOST.match(details):
         return replace(seen, hint=faults.AUTHORITY_HINT)
-    if seen is other and _ENVOY.match(details):
+    if seen is other and _HTTP1_REQUIRED.search(details):
+        return replace(seen, hint=HTTP2_REFUSED.hint)
+    if seen is other and _ENVOY_NO_APP.match(details):
         return replace(seen, hint=_ENVOY_HINT)
     return seen
 

@@ -37,10 +37,10 @@ class Check:
         return await self._dialer.converse(tls, timeout, self._talk)
 
     async def _talk(self, stream: Stream, deadline: float) -> Observation:
-        async with tunnel(stream) as (_, socket_path):
+        async with tunnel(stream) as address:
             try:
                 async with asyncio.timeout_at(deadline):
-                    body = await self._get(socket_path)
+                    body = await self._get(address.sockaddr)
             except TimeoutError:
                 return faults.SLOW
             except aiohttp.ClientResponseError:

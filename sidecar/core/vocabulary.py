@@ -72,7 +72,6 @@ class Fault(Enum):
     # On the way to the app.
     NO_SUCH_HOST = auto()
     NOT_LISTENING = auto()
-    NOT_CONNECTED = auto()
     CLOSED = auto()
     TURNED_AWAY = auto()
     STREAM_REFUSED = auto()

@@ -1,16 +1,19 @@
 """The dates and names in an X.509 certificate, and whether it is a CA's. It verifies nothing.
 
 The ssl module shows these only for a peer that it has verified, and a full X.509 library
-would cost every pod several MiB for four fields.
+would cost every pod several MiB for five fields.
 """
 
 import ipaddress
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from sidecar.parsing.address import parse_ip
+
 _VERSION, _EXTENSIONS = 0xA0, 0xA3
-_BOOLEAN, _UTC_TIME = 0x01, 0x17
+_BOOLEAN, _UTC_TIME, _BMP_STRING = 0x01, 0x17, 0x1E
 _DNS_NAME, _IP_ADDRESS = 0x82, 0x87
+_COMMON_NAME = bytes([0x55, 0x04, 0x03])
 _SUBJECT_ALT_NAME = bytes([0x55, 0x1D, 0x11])
 _KEY_USAGE, _BASIC_CONSTRAINTS = bytes([0x55, 0x1D, 0x0F]), bytes([0x55, 0x1D, 0x13])
 _SIGNS_CERTIFICATES_OR_CRLS = 0x06
@@ -22,6 +25,8 @@ class Certificate(NamedTuple):
     names: tuple[str, ...]
     """The DNS names and IP addresses that it is valid for."""
     is_ca: bool
+    common_names: tuple[str, ...]
+    """Those of its subject, if it has no DNS name: only then do they count as names."""
 
 
 class _Element(NamedTuple):
@@ -34,7 +39,8 @@ def read_certificate(der: bytes) -> Certificate:
     """Raises ValueError for what is not a certificate. The layout is RFC 5280, section 4.1."""
     try:
         fields = _inside(_inside(_elements(der)[0])[0])
-        _serial, _algorithm, _issuer, validity, *rest = [f for f in fields if f.tag != _VERSION]
+        fields = [each for each in fields if each.tag != _VERSION]
+        _serial, _algorithm, _issuer, validity, subject, *rest = fields
         not_before, not_after = map(_time, _inside(validity))
         extensions = {
             parts[0].content: _inside(parts[-1])[0]
@@ -43,7 +49,10 @@ def read_certificate(der: bytes) -> Certificate:
             for parts in map(_inside, _inside(_inside(field)[0]))
             if parts[0].content in (_SUBJECT_ALT_NAME, _KEY_USAGE, _BASIC_CONSTRAINTS)
         }
-        return Certificate(not_before, not_after, _names(extensions), _is_ca(extensions))
+        names = _names(extensions)
+        has_dns_name = any(parse_ip(name) is None for name in names)
+        common_names = () if has_dns_name else _common_names(subject)
+        return Certificate(not_before, not_after, names, _is_ca(extensions), common_names)
     except IndexError:
         raise ValueError("not a certificate") from None
 
@@ -62,6 +71,15 @@ def _names(extensions: dict[bytes, _Element]) -> tuple[str, ...]:
         content.decode("latin-1") if tag == _DNS_NAME else str(ipaddress.ip_address(content))
         for tag, content, _ in (_inside(listed) if listed else ())
         if tag in (_DNS_NAME, _IP_ADDRESS)
+    )
+
+
+def _common_names(subject: _Element) -> tuple[str, ...]:
+    attributes = [_inside(each) for part in _inside(subject) for each in _inside(part)]
+    return tuple(
+        value.content.decode("utf-16-be" if value.tag == _BMP_STRING else "utf-8", "replace")
+        for kind, value in attributes
+        if kind.content == _COMMON_NAME
     )
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple, NoReturn, TypeVar
 
 from sidecar.core.specs import ClientTls, ServerTls
 from sidecar.credentials.certificate import read_certificate
-from sidecar.credentials.names import is_for
+from sidecar.credentials.names import host_names, is_for
 from sidecar.credentials.rotation import File, FileError, Rotating
 from sidecar.parsing.text import decode, quote
 from sidecar.process.memfd import memory_file
@@ -88,7 +88,10 @@ def server_context(spec: ServerTls) -> Rotating[ssl.SSLContext]:
 
 
 def _wrong_name(session: ssl.SSLObject, name: str) -> str | None:
-    return None if is_for(session.getpeercert() or {}, name) else f"it is not valid for {name}"
+    certificate = session.getpeercert() or {}
+    if is_for(certificate, name):
+        return None
+    return f"it is not valid for {name}; it names {', '.join(host_names(certificate)) or 'no host'}"
 
 
 def _following(

@@ -1,29 +1,28 @@
 """The way to an app: its name, a connection and TLS, and whose fault it is when one fails."""
 
 import asyncio
-import errno
-import os
 import socket
-import struct
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from sidecar.core.specs import Peer
 from sidecar.core.vocabulary import Fault, Observation, Reason
 from sidecar.credentials.tls import ClientContext
 from sidecar.parsing.address import LOOPBACKS, Address, TcpAddress, UnixAddress, parse_ip
+from sidecar.process.readable import readable
 from sidecar.process.single_flight import SingleFlightThread
 from sidecar.transport import faults
+from sidecar.transport.connect import Endpoint, connect
 from sidecar.transport.stream import Stream
 
-Endpoint = tuple[socket.AddressFamily, Any]
 T = TypeVar("T")
 Talk = Callable[[Stream, float], Awaitable[T | Observation]]
 """Gets the stream and the deadline, in the loop's time. A fault is always an observation."""
 
 _GOODBYE = 0.1
-_SILENCE = 0.25
+_SILENCE = 1.0
+"""A connection that stays open for this long is taken to be waiting for its client."""
 
 
 class Dialer:
@@ -38,49 +37,48 @@ class Dialer:
         """Raises OSError."""
         return self._known or await self._lookup(self._peer.address)
 
-    async def attempt(
-        self, timeout: float, use: Callable[[list[Endpoint], float], Awaitable[T | Observation]]
-    ) -> T | Observation:
-        """Resolve the name, then give `use` the endpoints and the deadline."""
-        clock = asyncio.get_running_loop().time
-        deadline = clock() + timeout
-        endpoints = self._known
-        if endpoints is None:
-            try:
-                async with asyncio.timeout_at(deadline):
-                    endpoints = await self.resolve()
-            except OSError as error:
-                return faults.of_lookup(error)
-        short_of_time = deadline - clock() < timeout * 3 / 4
-        result = await use(endpoints, deadline)
-        if _is_fault(result, Fault.TURNED_AWAY, Fault.STREAM_REFUSED):
-            # A healthy server may retire any one connection, or refuse any one call.
-            result = await use(endpoints, deadline)
-        if short_of_time and _is_fault(result, Fault.SLOW, Fault.FROZEN):
-            return faults.NO_RESOLVER
-        return result
-
     async def converse(
         self, client: ClientContext | None, timeout: float, talk: Talk[T]
     ) -> T | Observation:
-        """Connect and shake hands, then return what `talk` does, or the fault on the way."""
+        """Resolve, connect and shake hands. Returns what `talk` does, or the fault on the way."""
         if (client is None) != (self._peer.tls is None):
             raise ValueError("a peer has a TLS context if, and only if, it speaks TLS")
+        clock = asyncio.get_running_loop().time
+        deadline = clock() + timeout
+        try:
+            async with asyncio.timeout_at(deadline):
+                endpoints = await self.resolve()
+        except OSError as error:
+            return faults.of_lookup(error)
+        lookup_was_slow = deadline - clock() < timeout * 3 / 4 and self._known is None
+        result = await self._attempt(endpoints, client, deadline, talk)
+        if _is_fault(result, Fault.TURNED_AWAY, Fault.STREAM_REFUSED):
+            # A healthy server may retire any one connection, or refuse any one call.
+            result = await self._attempt(endpoints, client, deadline, talk)
+        if lookup_was_slow and _is_fault(result, Fault.SLOW, Fault.FROZEN):
+            return faults.NO_RESOLVER
+        return result
 
-        async def use(endpoints: list[Endpoint], deadline: float) -> T | Observation:
-            try:
-                async with asyncio.timeout_at(deadline):
-                    stream = await connect(endpoints)
-            except OSError as error:
-                return faults.of_connecting(error)
-            with stream.sock:
-                result = await self._speak(stream, client, deadline, talk)
-            blames_tls = isinstance(result, Observation) and result.reason is Reason.TLS
-            if blames_tls and not stream.answered and await hangs_up(endpoints, deadline):
-                return faults.HANGS_UP
-            return result
-
-        return await self.attempt(timeout, use)
+    async def _attempt(
+        self,
+        endpoints: list[Endpoint],
+        client: ClientContext | None,
+        deadline: float,
+        talk: Talk[T],
+    ) -> T | Observation:
+        clock = asyncio.get_running_loop().time
+        began = clock()
+        try:
+            async with asyncio.timeout_at(deadline):
+                stream = await connect(endpoints)
+        except OSError as error:
+            return faults.of_connecting(error)
+        with stream.sock:
+            result = await self._speak(stream, client, deadline, talk)
+        blames_tls = isinstance(result, Observation) and result.reason is Reason.TLS
+        if blames_tls and not stream.answered:
+            return await absence(endpoints, deadline, closed_after=clock() - began) or result
+        return result
 
     async def _speak(
         self, stream: Stream, client: ClientContext | None, deadline: float, talk: Talk[T]
@@ -92,7 +90,10 @@ class Dialer:
             return faults.FROZEN
         if not secured:
             return stream.refusal() or faults.CLOSED
-        result = await talk(stream, deadline)
+        try:
+            result = await talk(stream, deadline)
+        except faults.TunnelRefusedError:
+            return faults.TUNNEL_REFUSED
         if isinstance(result, Observation) and result.reason is not Reason.SERVING:
             result = stream.refusal() or result
         await stream.finish(min(deadline, asyncio.get_running_loop().time() + _GOODBYE))
@@ -103,60 +104,31 @@ def _is_fault(result: object, *among: Fault) -> bool:
     return isinstance(result, Observation) and result.is_a(*among)
 
 
-async def hangs_up(endpoints: list[Endpoint], deadline: float) -> bool:
-    """Whether the port closes before it has been sent anything, as a proxy with no backend does.
+async def absence(
+    endpoints: list[Endpoint], deadline: float, closed_after: float = 0
+) -> Observation | None:
+    """Why there is no app at a port that closed on a TLS hello, or None if there may be one.
 
-    A live app waits for its client or greets it, whatever it would make of TLS.
+    A plaintext app may close on the hello, and so does a proxy that has no backend. A second
+    connection, which sends nothing, tells them apart: an app waits for its client or greets it,
+    and the proxy closes again. `closed_after` is the seconds that the first connection lasted.
     """
-    with suppress(OSError):  # TimeoutError is one
-        async with asyncio.timeout_at(min(deadline, asyncio.get_running_loop().time() + _SILENCE)):
+    clock = asyncio.get_running_loop().time
+    time_left = deadline - clock()
+    give_up = clock() + min(max(_SILENCE, 2 * closed_after), time_left * 3 / 4)
+    try:
+        async with asyncio.timeout_at(give_up):
             stream = await connect(endpoints)
-            with stream.sock:
-                return not await stream.receive()
-    return False
-
-
-async def connect(endpoints: list[Endpoint]) -> Stream:
-    """The first endpoint that accepts. Raises the sidecar's own OSError if any, else the last."""
-    errors = []
-    for family, sockaddr in endpoints:
-        try:
-            return await _connect(family, sockaddr)
-        except OSError as error:
-            errors.append(error)
-    raise next(filter(faults.is_ours, errors), errors[-1])
-
-
-async def _connect(family: socket.AddressFamily, sockaddr: Any) -> Stream:
-    sock = socket.socket(family, socket.SOCK_STREAM)
-    try:
-        sock.setblocking(False)
-        if family != socket.AF_UNIX:
-            await _connect_tcp(sock, sockaddr)
-        elif (code := sock.connect_ex(sockaddr)) != 0:
-            # This never waits: it says EAGAIN when the app has stopped accepting.
-            raise TimeoutError if code == errno.EAGAIN else OSError(code, os.strerror(code))
-    except BaseException:
-        sock.close()
-        raise
-    return Stream(sock)
-
-
-async def _connect_tcp(sock: socket.socket, sockaddr: Any) -> None:
-    sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    try:
-        await asyncio.get_running_loop().sock_connect(sock, sockaddr)
-    except OSError as error:
-        if error.errno != errno.EADDRNOTAVAIL:
-            raise
-        # A host without ::1 says the same. UDP has ports of its own, and this sends nothing.
-        with socket.socket(sock.family, socket.SOCK_DGRAM) as route:
-            route.connect(sockaddr)
-        raise faults.NoPortsError from None
-    if sock.getsockname()[:2] == sockaddr[:2]:
-        # The kernel gave the socket the dead app's own port. A reset frees it for the app at once.
-        sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-        raise ConnectionRefusedError(errno.ECONNREFUSED, os.strerror(errno.ECONNREFUSED))
+        with stream.sock:
+            with suppress(TimeoutError):
+                async with asyncio.timeout_at(give_up):
+                    await readable(stream.sock)
+            # Also after a timeout: the sidecar may have been too busy to see the close in time.
+            return None if stream.sock.recv(1) else faults.HANGS_UP
+    except (TimeoutError, BlockingIOError):
+        return None
+    except OSError as error:  # a reset can come before the connect returns, or after
+        return faults.of_connecting(error)
 
 
 def _without_lookup(address: Address) -> list[Endpoint] | None:

@@ -88,6 +88,11 @@ FORBIDDEN = Observation(
     "the sidecar is not allowed to connect to the target",
     "give the sidecar's user write access to the socket, or run it as the app's user",
 )
+TUNNEL_REFUSED = Observation(
+    Reason.INTERNAL,
+    "the sidecar did not recognise a connection from its own process",
+    "TLS and http checks need SO_PEERCRED and /proc to work as on Linux; try another runtime",
+)
 
 UNKNOWN_CA = Observation(
     Reason.TLS,
@@ -152,6 +157,10 @@ class NoPortsError(OSError):
     """Every local port is in use towards this address."""
 
 
+class TunnelRefusedError(Exception):
+    """The tunnel refused a caller and admitted none, so the app was never asked."""
+
+
 def is_ours(error: BaseException) -> bool:
     """Whether this process ran out of something, which says nothing about the app."""
     return isinstance(error, MemoryError | NoPortsError) or (
@@ -159,6 +168,11 @@ def is_ours(error: BaseException) -> bool:
         and not isinstance(error, ssl.SSLError | socket.gaierror)
         and error.errno in _OUR_ERRNOS
     )
+
+
+def is_reset(error: BaseException) -> bool:
+    """Whether something accepted the connection, and then broke it off."""
+    return isinstance(error, ConnectionResetError | ConnectionAbortedError | BrokenPipeError)
 
 
 def of_lookup(error: OSError) -> Observation:
@@ -177,6 +191,8 @@ def of_connecting(error: OSError) -> Observation:
         fault = FORBIDDEN
     elif isinstance(error, TimeoutError):
         return FROZEN
+    elif is_reset(error):
+        fault = HANGS_UP
     else:
         fault = NOT_LISTENING
     return fault.because(error)

@@ -129,6 +129,13 @@ ENDINGS = {
     "hangs-up": (lambda sock: None, "unreachable", "TLS"),
     "greets-and-hangs-up": (greet_and_hang_up, "unreachable", "going down"),
     "http1": (peers.refuse_in_http1, "unreachable", "gRPC port"),
+    "kestrel": (peers.kestrel_in_http1, "unreachable", "enable HTTP/2 on this port"),
+    "http1-required": (answer_and_close(peers.HTTP_1_1_REQUIRED), "unreachable", "enable HTTP/2"),
+    "http1-required-for-the-call": (
+        peers.http2_reply(peers.frame(peers.RST_STREAM, 0, 1, (13).to_bytes(4))),
+        "rpc_error",
+        "enable HTTP/2",
+    ),
 }
 
 

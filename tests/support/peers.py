@@ -82,6 +82,17 @@ def going_away(sock):
     hold(sock)
 
 
+HTTP_1_1_REQUIRED = frame(GOAWAY, payload=bytes(4) + (13).to_bytes(4))
+
+
+def kestrel_in_http1(sock):
+    """Kestrel, on a plaintext port whose protocols are Http1AndHttp2."""
+    is_http2 = sock.recv(65536).startswith(b"PRI ")
+    sock.sendall(HTTP_1_1_REQUIRED if is_http2 else http_response(400))
+    sock.shutdown(socket.SHUT_WR)
+    hold(sock)
+
+
 def grpc_error(code, message):
     """A trailers-only reply to the first call."""
     fields = {

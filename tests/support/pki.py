@@ -33,10 +33,17 @@ class Authority:
         builder = _builder(self._name, self._name, self._key, (-2, 30), ca=True)
         self.cert = self._write(builder, self._key, self._key).cert
 
-    def issue(self, names=("localhost", "127.0.0.1"), days=(-1, 10), self_signed=False, ca=False):
+    def issue(
+        self,
+        names=("localhost", "127.0.0.1"),
+        days=(-1, 10),
+        self_signed=False,
+        ca=False,
+        common_name=None,
+    ):
         """For a server or a client, valid between two days counted from today."""
         key = ec.generate_private_key(ec.SECP256R1())
-        subject = _name(f"leaf {next(_serial)}")
+        subject = _name(common_name or f"leaf {next(_serial)}")
         builder = _builder(subject, subject if self_signed else self._name, key, days, ca=ca)
         if names:
             alternatives = x509.SubjectAlternativeName(map(_alternative, names))

@@ -5,12 +5,15 @@ import socket
 import subprocess
 import sys
 import threading
+import time
+from collections import Counter
 
 import pytest
 
+import sidecar as package
 from tests.support.container import Container
 from tests.support.peers import http_reply, http_response
-from tests.support.processes import clean_environment, wait_for
+from tests.support.processes import clean_environment, free_port, wait_for
 
 
 @pytest.fixture
@@ -91,6 +94,7 @@ def blamed(shared):
     checks = {
         "app": {"grpc": {"target": app.address}},
         "closes-at-once": over_tls(lambda sock: None),
+        "closes-later": over_tls(lambda sock: time.sleep(0.4)),
         "closes-on-the-hello": over_tls(lambda sock: sock.recv(65536)),
         "wrapped": searching('.*"status":"UP".*', b"x" * 65536),
         "endless": searching(r"^(a|aa)+\1$", b"a" * 60000 + b"!"),
@@ -117,12 +121,40 @@ def test_an_app_that_passes_on_a_proxys_words_is_alive(blamed, message, logged):
 
 @pytest.mark.parametrize(
     ("check", "reason", "liveness"),
-    [("closes-at-once", "unreachable", 503), ("closes-on-the-hello", "tls", 200)],
+    [
+        ("closes-at-once", "unreachable", 503),
+        ("closes-later", "unreachable", 503),
+        ("closes-on-the-hello", "tls", 200),
+    ],
 )
 def test_under_tls_a_port_that_closes_unasked_is_unreachable(blamed, check, reason, liveness):
     _, sidecar = blamed
     assert sidecar.reason(f"/readyz/{check}") == reason
     assert sidecar.get(f"/healthz/{check}").status == liveness
+
+
+RESETS_AT_ONCE = """
+import socket, struct, sys
+server = socket.create_server(("127.0.0.1", int(sys.argv[1])))
+server.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+print("ready", flush=True)
+while True:
+    server.accept()[0].close()
+"""
+
+
+async def test_a_tls_port_that_accepts_and_resets_is_always_unreachable(spawn):
+    """The reset may come before the connect returns, before the hello, or after it."""
+    port = free_port()
+    spawn(sys.executable, "-c", RESETS_AT_ONCE, port).wait_log("ready")
+    options = {"target": f"localhost:{port}", "tls_no_verify": True, "cache_ttl": 0, "timeout": 10}
+    outcomes = Counter()
+    async with package.serve(listen="127.0.0.1:0", **options) as running:
+        for _ in range(1000):
+            seen = (await running.verdict()).results[0].observation
+            outcomes[f"{seen.reason}: {seen.detail}"] += 1
+    expected = "unreachable: the target closes each connection before anything is sent"
+    assert outcomes == {expected: 1000}
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import os
 import re
 import socket
 import ssl
+import struct
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -170,14 +171,46 @@ async def test_no_other_process_can_borrow_the_tunnel():
     near.setblocking(False)
     with near, far:
         far.sendall(b"secret")
-        async with tunnel(Stream(near)) as (_, sockaddr):
+        async with tunnel(Stream(near)) as address:
             stranger = await asyncio.create_subprocess_exec(
-                sys.executable, "-c", BORROW, sockaddr[1:], stdout=asyncio.subprocess.PIPE
+                sys.executable, "-c", BORROW, address.path, stdout=asyncio.subprocess.PIPE
             )
             assert (await stranger.communicate())[0] == b"b''\n"
-            reader, writer = await asyncio.open_unix_connection(sockaddr)
+            reader, writer = await asyncio.open_unix_connection(address.sockaddr)
             assert await reader.readexactly(6) == b"secret"
             writer.close()
+
+
+@pytest.mark.parametrize(("caller", "reason"), [("a thread", "serving"), ("unknown", "internal")])
+async def test_the_tunnel_where_the_kernel_does_not_give_the_callers_process(
+    new_app, ca, monkeypatch, caller, reason
+):
+    """Some releases of gVisor give the ID of the thread that connected."""
+    app = new_app(tls=ca.server()).start()
+    real = socket.socket.getsockopt
+
+    def getsockopt(sock, level, option, *size):
+        if (level, option) != (socket.SOL_SOCKET, socket.SO_PEERCRED):
+            return real(sock, level, option, *size)
+        threads = set(map(int, os.listdir("/proc/self/task"))) - {os.getpid()}
+        return struct.pack("iII", min(threads) if caller == "a thread" else 0, 0, 0)
+
+    monkeypatch.setattr(socket.socket, "getsockopt", getsockopt)
+    options = {"target": app.address, "tls_ca_cert": ca.cert, "timeout": 10}
+    async with package.serve(listen="127.0.0.1:0", **options) as running:
+        seen = (await running.verdict()).results[0].observation
+        assert seen.reason == reason
+        assert ("did not recognise" in seen.detail) == (reason == "internal")
+        assert (await running.verdict("liveness")).ok
+
+
+def test_the_log_gives_the_common_name_of_a_certificate_with_no_other(new_app, bridge, ca):
+    app = new_app(tls=ca.server(names=[], common_name="shop.test")).start()
+    sidecar = bridge(app, "--tls-ca-cert", ca.cert)
+    assert sidecar.reason() == "tls"
+    assert "it names shop.test" in sidecar.log
+    named = bridge(app, "--tls-ca-cert", ca.cert, "--tls-server-name", "shop.test")
+    assert named.reason() == "serving"
 
 
 BORROW = """

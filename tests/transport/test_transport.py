@@ -1,5 +1,6 @@
 """What goes wrong between a gRPC client and an app, and must not go wrong here."""
 
+import asyncio
 import os
 import signal
 import socket
@@ -7,16 +8,17 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
-import grpc
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-import sidecar as package
-from sidecar.checks.channel import open_channel
+from sidecar.checks.goaway import GoawayFilter
+from sidecar.transport.connect import connect
 from tests.support import peers
 from tests.support.namespaces import unshare
 from tests.support.processes import free_port, wait_for
-from tests.support.settings import load
 
 SERVING_REPLY = (
     peers.frame(peers.HEADERS, 4, 1, b"\x88\0\x0ccontent-type\x10application/grpc")
@@ -45,19 +47,6 @@ def test_it_starts_first_and_the_very_first_check_after_each_return_passes(new_a
         assert sidecar.statuses() == (200, 200, 200)
         app.kill()
     assert sidecar.running
-
-
-async def test_it_does_not_inherit_the_backoff_of_an_open_twin(new_app):
-    app = new_app()
-    options = {"target": app.address, "listen": "127.0.0.1:0", "cache_ttl": 0, "timeout": 10}
-    async with package.serve(**options) as running:
-        spec = load("--target", app.address).checks[0].kind
-        async with open_channel(spec, [(socket.AF_INET, spec.peer.address)]) as twin:
-            while twin.get_state() is not grpc.ChannelConnectivity.TRANSIENT_FAILURE:
-                with pytest.raises(grpc.aio.AioRpcError):
-                    await twin.unary_unary("/test.Shop/Work")(b"")
-            app.start()
-            assert (await running.verdict()).ok
 
 
 def test_a_slow_handshake_gets_the_whole_timeout(scripted, bridge):
@@ -90,6 +79,55 @@ def test_each_check_has_its_own_connection_and_none_is_left_open(app, bridge):
     assert len({call["peer"] for call in app.calls}) > 90  # the kernel may reuse a port
     wait_for(lambda: sidecar.descriptors() <= before)
     assert app.process.terminate() == 0  # a graceful stop, which a Watch would hold up
+
+
+def test_a_frozen_app_costs_no_descriptors(app, bridge):
+    sidecar = bridge(app, "--timeout=100ms")
+    sidecar.wait_reason("serving")
+    before = sidecar.descriptors()
+    app.process.freeze()
+    for _ in range(15):
+        sidecar.wait_reason("unreachable")
+    # gRPC alone would hold each of these sockets for 20 s.
+    wait_for(lambda: sidecar.descriptors() <= before, timeout=5)
+
+
+@pytest.mark.parametrize("tls", [False, True])
+def test_no_code_in_a_goaway_ends_the_sidecar(scripted, bridge, ca, tls):
+    """grpcio aborts on a code above 12. 70007 is one that Apache httpd sends."""
+    context = ca.issue().server_context() if tls else None
+
+    def script(sock):
+        goaway = peers.frame(peers.GOAWAY, payload=bytes(4) + code.to_bytes(4) + b"bye")
+        peers.http2_reply(goaway)(sock)
+
+    sidecar = bridge(scripted(script, context=context), *["--tls-no-verify"] * tls)
+    for code in (70007, 12, 13, 14, 255, 2**32 - 1):
+        assert sidecar.reason() == "unreachable", code
+    assert "really error code 70007; bye" in sidecar.log
+
+
+@given(st.lists(st.tuples(st.sampled_from([0, 7]), st.binary(max_size=20))), st.integers(1, 40))
+def test_the_goaway_filter_changes_only_unknown_codes_however_the_bytes_are_cut(frames, step):
+    sent = expected = b""
+    for kind, payload in frames:
+        sent += peers.frame(kind, payload=payload)
+        if kind == 7 and len(payload) >= 8 and (code := int.from_bytes(payload[4:8])) > 12:
+            payload = payload[:4] + (2).to_bytes(4) + b"really error code %d; " % code + payload[8:]
+        expected += peers.frame(kind, payload=payload)
+    pieces = [sent[i : i + step] for i in range(0, len(sent), step)]
+    assert b"".join(map(GoawayFilter(), pieces)) == expected
+
+
+async def test_a_silent_address_does_not_hold_up_the_next():
+    with ExitStack() as stack:
+        full = stack.enter_context(socket.create_server(("127.0.0.1", 0), backlog=0))
+        stack.enter_context(socket.create_connection(full.getsockname()))  # later ones are dropped
+        live = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+        endpoints = [(socket.AF_INET, each.getsockname()) for each in (full, live)]
+        with (await asyncio.wait_for(connect(endpoints), 30)).sock as sock:
+            assert sock.getpeername() == live.getsockname()
+        await asyncio.sleep(0)  # the first attempt ends
 
 
 def test_a_socket_file_that_is_gone_is_noticed(new_app, bridge, tmp_path):

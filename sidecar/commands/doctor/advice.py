@@ -1,6 +1,7 @@
 """Sharpens a check's general hints with what the doctor has found out. Pure."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from sidecar.checks import grpc_outcomes
@@ -9,6 +10,7 @@ from sidecar.commands.doctor.findings import Finding, Outcome, failed, listing, 
 from sidecar.core.specs import GrpcSpec, HttpSpec, KindSpec
 from sidecar.core.vocabulary import Fault, Observation
 from sidecar.credentials.certificate import Certificate
+from sidecar.parsing.address import parse_ip, parse_server_name
 from sidecar.parsing.duration import format_duration
 from sidecar.parsing.text import escape, quote, suggest
 
@@ -21,9 +23,10 @@ HANGS_UP = failed(
 def describe(certificate: Certificate | None) -> tuple[str, ...]:
     if certificate is None:
         return ()
-    names = listing([escape(name) for name in certificate.names]) or "no name (it has no SAN)"
+    common_names = [f"{name} (its common name)" for name in _usable_common_names(certificate)]
+    names = listing([escape(name) for name in (*certificate.names, *common_names)])
     return (
-        f"the certificate is for {names}",
+        f"the certificate is for {names or 'no name (it has no SAN)'}",
         f"it is valid from {_date(certificate.not_before)} to {_date(certificate.not_after)}",
     )
 
@@ -34,10 +37,11 @@ def of_tls(
     """`ours_ends` is when the sidecar's client certificate expires, in Unix time."""
     finding, now = of_observation(fault).noting(*describe(theirs)), datetime.now(UTC)
     if fault.is_a(Fault.WRONG_NAME) and theirs is not None:
-        if not theirs.names:
+        names = [*_usable_common_names(theirs), *theirs.names]
+        if not names:
             return finding._replace(fix="reissue it with a subjectAltName, or set tls-no-verify")
-        exact_names = [each for each in theirs.names if "*" not in each]
-        name = exact_names[0] if exact_names else theirs.names[0].replace("*", "any")
+        exact_names = [each for each in names if "*" not in each]
+        name = exact_names[0] if exact_names else names[0].replace("*", "any")
         return finding._replace(
             detail=f"the app's certificate is not for {server_name}",
             fix=f"set tls-server-name to {escape(name)}",
@@ -56,6 +60,16 @@ def of_tls(
             fix="use a tls-client-cert that is signed by a CA that the app trusts, for clientAuth"
         )
     return finding
+
+
+def _usable_common_names(certificate: Certificate) -> list[str]:
+    """Those that tls-server-name can match: not prose such as "Shop Ltd", nor an IP address."""
+    usable = []
+    for name in certificate.common_names:
+        with suppress(ValueError):
+            if name.isascii() and parse_ip(parse_server_name(name)) is None:
+                usable.append(name)
+    return usable
 
 
 def unusable(problems: Iterable[str]) -> Finding:
@@ -85,6 +99,8 @@ def wants_plaintext(kind: KindSpec, greeting: bytes) -> Finding:
 def not_http2(greeting: bytes) -> Finding:
     if not greeting:
         return HANGS_UP
+    if sniff.refuses_http2(greeting):
+        return of_observation(grpc_outcomes.HTTP2_REFUSED)
     began = f"its reply begins {quote(greeting.decode('latin-1').splitlines()[0], 60)}"
     if sniff.is_http1(greeting):
         fix = f"{grpc_outcomes.HTTP1.hint}, or use an http check for this one"

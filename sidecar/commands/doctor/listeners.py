@@ -13,7 +13,7 @@ from sidecar.commands.doctor.findings import Finding, failed, listing
 from sidecar.commands.running import discovery
 from sidecar.parsing.address import Address, TcpAddress, UnixAddress, parse_listen
 from sidecar.parsing.text import quote
-from sidecar.transport.dial import Endpoint
+from sidecar.transport.connect import Endpoint
 
 _TCP_LISTEN, _UNIX_LISTEN = "0A", "00010000"
 _WILDCARDS = {"::": "::1", "0.0.0.0": "127.0.0.1"}

@@ -11,7 +11,6 @@ from sidecar.credentials.store import Credentials
 from sidecar.parsing.text import redact
 from sidecar.transport.dial import Dialer
 from sidecar.transport.stream import Stream
-from sidecar.transport.tunnel import tunnel
 
 
 async def list_services(
@@ -21,7 +20,7 @@ async def list_services(
 
     async def talk(stream: Stream, deadline: float) -> dict[str, str] | None:
         headers = metadata(credentials.headers(spec))
-        async with tunnel(stream) as endpoint, open_channel(spec, [endpoint]) as channel:
+        async with open_channel(spec, stream) as channel:
             request = health_pb2.HealthListRequest()  # type: ignore[attr-defined]
             try:
                 reply = await health(channel).List(request, timeout=timeout, metadata=headers)

@@ -9,11 +9,11 @@ from sidecar.core.vocabulary import Fault
 from sidecar.credentials.certificate import Certificate, read_certificate
 from sidecar.credentials.tls import client_context
 from sidecar.transport import faults
-from sidecar.transport.dial import Endpoint, connect
+from sidecar.transport.connect import Endpoint, connect
 from sidecar.transport.stream import Stream
 
 _FRAME_HEAD = 9
-_SETTINGS = 4
+_SETTINGS, _GOAWAY = 4, 7
 _PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + bytes([0, 0, 0, _SETTINGS, 0, 0, 0, 0, 0])
 
 
@@ -27,7 +27,17 @@ async def greet(stream: Stream) -> bytes:
 
 
 def is_http2(reply: bytes) -> bool:
-    return len(reply) >= _FRAME_HEAD and reply[3] == _SETTINGS and reply[5:9] == bytes(4)
+    return _begins_with(_SETTINGS, reply)
+
+
+def refuses_http2(reply: bytes) -> bool:
+    """As Kestrel does on a plaintext port that also allows HTTP/1."""
+    return _begins_with(_GOAWAY, reply)
+
+
+def _begins_with(frame_type: int, reply: bytes) -> bool:
+    """Both types of frame are about the whole connection, and so have the stream number 0."""
+    return len(reply) >= _FRAME_HEAD and reply[3] == frame_type and reply[5:9] == bytes(4)
 
 
 def is_http1(reply: bytes) -> bool:

@@ -22,7 +22,8 @@ from sidecar.credentials.tls import ClientContext
 from sidecar.parsing.address import TcpAddress
 from sidecar.parsing.duration import format_duration
 from sidecar.transport import faults
-from sidecar.transport.dial import Dialer, Endpoint, connect, hangs_up
+from sidecar.transport.connect import Endpoint, connect
+from sidecar.transport.dial import Dialer, absence
 from sidecar.transport.stream import Stream
 
 _FROZEN_FIX = (
@@ -78,8 +79,9 @@ class Transport:
     async def explain_refusal(self, fault: Observation) -> Finding:
         """Why either side ended TLS."""
         if fault.is_a(Fault.PLAINTEXT):
-            if await hangs_up(self._endpoints, asyncio.get_running_loop().time() + self._patience):
-                return of_observation(faults.HANGS_UP)
+            deadline = asyncio.get_running_loop().time() + self._patience
+            if (absent := await absence(self._endpoints, deadline)) is not None:
+                return of_observation(absent)
             greeting = b""
             if isinstance(self._kind, GrpcSpec):
                 greeting = await sniff.greet_in_plaintext(self._endpoints, self._patience)

@@ -25,7 +25,6 @@ from sidecar.parsing.text import redact
 from sidecar.transport import faults
 from sidecar.transport.dial import Dialer
 from sidecar.transport.stream import Stream
-from sidecar.transport.tunnel import tunnel
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 1.0
 
@@ -96,7 +95,7 @@ class ProbeCall:
 
     async def _talk(self, stream: Stream, deadline: float) -> Ending | Observation:
         """The ending if HTTP/2 came about, and otherwise why it did not."""
-        async with tunnel(stream) as endpoint, open_channel(self._spec, [endpoint]) as channel:
+        async with open_channel(self._spec, stream) as channel:
             state = channel.get_state(try_to_connect=True)
             try:
                 async with asyncio.timeout_at(deadline):
@@ -144,4 +143,6 @@ async def _why_failed(channel: grpc.aio.Channel) -> Observation:
     except grpc.aio.AioRpcError as error:
         if "http1.x" in (error.details() or ""):
             return grpc_outcomes.HTTP1
+        if grpc_outcomes.refuses_http2(error.details() or ""):
+            return grpc_outcomes.HTTP2_REFUSED
     return faults.CLOSED

@@ -131,6 +131,14 @@ def test_an_http1_server_on_the_port(http1, step):
     assert "fix: point target at the app's gRPC port" in fault
 
 
+def test_a_port_that_requires_http1(shared):
+    port = shared.scripted(peers.kestrel_in_http1).port
+    report = examine(shared, {"http2": {"target": port}, "tls": {"target": port, "tls": True}})
+    for step in ("http2", "tls"):
+        assert "refuses HTTP/2" in report.fault(step, check=step)
+        assert "fix: enable HTTP/2 on this port" in report.fault(step, check=step)
+
+
 @pytest.mark.parametrize(
     ("script", "said"),
     [
@@ -148,6 +156,21 @@ BAD_CERTIFICATES = {
     "other-names": (
         {"names": ["*.b.test", "a.test"]},
         "for *.b.test, a.test",
+        "set tls-server-name to a.test",
+    ),
+    "common-name": (
+        {"names": [], "common_name": "shop.test"},
+        "for shop.test (its common name)",
+        "set tls-server-name to shop.test",
+    ),
+    "common-name-is-an-address": (
+        {"names": [], "common_name": "127.0.0.1"},
+        "no name",
+        "reissue it with a subjectAltName",
+    ),
+    "common-name-beside-a-dns-name": (
+        {"names": ["a.test"], "common_name": "shop.test"},
+        "for a.test\n",
         "set tls-server-name to a.test",
     ),
     "nameless": ({"names": []}, "no name", "reissue it with a subjectAltName"),
