@@ -15,8 +15,9 @@ from sidecar.parsing.text import quote
 
 _DESCRIPTION = """\
 Add the sidecar to each workload that has a grpc: probe or an exec grpc_health_probe probe,
-and point those probes at it. Manifests go to standard output, with everything else as it
-was. What changed, and what to watch for, goes to standard error.
+and point its readiness and startup probes at the sidecar. A liveness probe stays as written
+unless you ask. Manifests go to standard output, with everything else as it was. What changed,
+and what to watch for, goes to standard error.
 
 examples:
   grpc-health-sidecar inject --image IMAGE app.yaml | kubectl apply -f -
@@ -26,7 +27,7 @@ examples:
 _EPILOG = """\
 annotations, on a workload or its pod template, which beat the flags:
   grpc-health-sidecar/inject: "false"         leave this workload alone
-  grpc-health-sidecar/target: localhost:9090  add the sidecar even with no gRPC probe
+  grpc-health-sidecar/target: $(POD_IP):9090  add the sidecar even with no gRPC probe
   grpc-health-sidecar/probes: readiness       with target: point these probes at it, or add them
   grpc-health-sidecar/pre-stop-sleep: 10s     keep serving while balancers notice a deletion
   grpc-health-sidecar/NAME: VALUE             any setting of `serve --help`, or one of
@@ -53,8 +54,9 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument("--format", choices=("text", "json"), help="of --check (default: text)")
     parser.add_argument(
         "--keep-liveness",
-        action="store_true",
-        help="leave liveness probes as they are, so that no fault of the sidecar restarts the app",
+        action=argparse.BooleanOptionalAction,
+        help="never convert a liveness probe, or with --no-keep-liveness always convert it"
+        " (default: convert it only if the pod's annotations need that)",
     )
     parser.add_argument(
         "--set",
@@ -79,8 +81,8 @@ def _request(flags: argparse.Namespace) -> InjectRequest:
     if flags.format and not flags.check:
         raise SettingError("--format is for --check; manifests keep the format that they came in")
     options, named = _read_set(flags.set)
-    if flags.keep_liveness:
-        options["keep-liveness"] = True
+    if flags.keep_liveness is not None:
+        options["keep-liveness"] = flags.keep_liveness
     options |= read_default("image", flags.image or "", "--image")
     if flags.remove:
         action = Action.REMOVE

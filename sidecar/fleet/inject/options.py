@@ -7,6 +7,7 @@ from typing import Any
 
 from sidecar.errors import SettingError
 from sidecar.fleet import rules
+from sidecar.fleet.inject.pod_address import with_stand_in
 from sidecar.fleet.kubernetes.fields import Field
 from sidecar.fleet.rules import PREFIX
 from sidecar.parsing.text import quote, suggest
@@ -97,7 +98,7 @@ def read_option(spelling: str, text: str, origin: str) -> InjectOptions:
             f" by its own name, and further checks in {PREFIX}checks"
         )
     if name not in OWN:
-        validate(TopLevel, {name.replace("-", "_"): Given(text, origin)})
+        validate(TopLevel, {name.replace("-", "_"): Given(with_stand_in(text, name), origin)})
         return {name: text.strip()}
     try:
         return {name: _read_own(name, text)}

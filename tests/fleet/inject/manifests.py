@@ -11,10 +11,15 @@ from sidecar import cli
 from sidecar.fleet.inject.manifests.files import Input, inject
 from sidecar.fleet.inject.options import read_default
 from sidecar.fleet.inject.pod.actions import Action, InjectRequest
+from sidecar.fleet.rules import WATCHDOG
 
 IMAGE = "grpc-health-sidecar:test"
 NAME = "grpc-health-sidecar"
-WAITS = {"name": "SIDECAR_WAIT_FOR_FILES", "value": "true"}
+NO_TOKEN = f"{NAME}-no-token"
+ALWAYS = [
+    {"name": "SIDECAR_WAIT_FOR_FILES", "value": "true"},
+    {"name": "SIDECAR_WATCHDOG", "value": WATCHDOG},
+]
 
 
 def grpc(port=8400, service=None, **timing):
@@ -87,6 +92,11 @@ def command(text, *flags, code=0):
     return SimpleNamespace(stdout=stdout.buffer.getvalue().decode(), stderr=stderr.getvalue())
 
 
+def converted(found, **options):
+    """With liveness on the sidecar too."""
+    return Injected(found, keep_liveness="false", **options)
+
+
 def _containers(spec):
     return [*spec.get("initContainers", []), *spec["containers"]]
 
@@ -115,12 +125,21 @@ class Injected:
 
     @property
     def settings(self):
-        """But for the one that every sidecar has."""
+        """But for those that every sidecar has."""
         return {
             each["name"].removeprefix("SIDECAR_").lower().replace("_", "-"): each["value"]
             for each in self.sidecar["env"]
-            if each["name"].startswith("SIDECAR_") and each != WAITS
+            if each["name"].startswith("SIDECAR_") and each not in ALWAYS
         }
+
+    @property
+    def mounts(self):
+        """The sidecar's, but for the one that keeps the token out."""
+        return [each for each in self.sidecar.get("volumeMounts", []) if each["name"] != NO_TOKEN]
+
+    def volume(self, mount):
+        (found,) = (each for each in self.spec["volumes"] if each["name"] == mount["name"])
+        return {key: value for key, value in found.items() if key != "name"}
 
     @property
     def file(self):

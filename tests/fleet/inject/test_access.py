@@ -3,7 +3,7 @@
 import pytest
 
 from sidecar.errors import SettingError
-from tests.fleet.inject.manifests import Injected, app, grpc, pod, tool
+from tests.fleet.inject.manifests import NAME, NO_TOKEN, Injected, app, grpc, pod, tool
 
 SECRET = {"name": "tls", "secret": {"secretName": "tls"}}
 EMPTY = {"name": "tls", "emptyDir": {}}
@@ -22,14 +22,126 @@ def user_of(result):
     return context["runAsUser"], context["runAsGroup"], context["runAsNonRoot"]
 
 
-def test_only_the_mounts_that_are_needed_come_along_and_read_only():
+def keys(*names):
+    return [{"key": name, "path": name} for name in names]
+
+
+def test_only_the_keys_that_are_named_come_along():
     mounts = [{"name": "data", "mountPath": "/"}, MOUNT | {"mountPath": "/tls/"}]
     result = Injected(pod(app(readinessProbe=mtls(), volumeMounts=mounts), volumes=[SECRET]))
-    assert result.sidecar["volumeMounts"] == [MOUNT | {"readOnly": True}]
+    (mount,) = result.mounts
+    assert (mount["mountPath"], mount["readOnly"]) == ("/tls", True)
+    items = keys("ca.crt", "tls.crt", "tls.key")
+    assert result.volume(mount) == {
+        "secret": {"secretName": "tls", "items": items, "optional": True}
+    }
     assert result.settings["tls-client-key"] == "/tls/tls.key"
     assert result.settings["tls-server-name"] == "shop"
     assert user_of(result) == (65532, 65532, True)
     assert not result.warnings
+
+
+def trusting(path, volume, mount=MOUNT, **spec):
+    probe = tool("-addr=:8400", "-tls", f"-tls-ca-cert={path}")
+    probed = app(readinessProbe=probe, volumeMounts=[mount])
+    return Injected(pod(probed, volumes=[{"name": "tls", **volume}], **spec))
+
+
+ROOTS = {"key": "roots", "path": "ca/ca.crt"}
+LISTED = {"configMap": {"name": "a", "items": [ROOTS | {"mode": 0o400}, *keys("tls.key")]}}
+ONLY_ROOTS = {"configMap": {"name": "a", "items": [ROOTS]}}
+WHOLE = {"secret": {"name": "b"}}
+ONE_KEY = {"secret": {"name": "b", "items": keys("ca.crt"), "optional": True}}
+TOKEN = {"serviceAccountToken": {"path": "token"}}
+BUNDLE = {"clusterTrustBundle": {"name": "c", "path": "ca.crt"}}
+
+
+def projected(*sources):
+    return {"projected": {"sources": list(sources)}}
+
+
+@pytest.mark.parametrize(
+    ("path", "volume", "sub_path", "expected"),
+    [
+        ("/tls/ca/ca.crt", LISTED, {}, ONLY_ROOTS),
+        ("/tls/ca.crt", LISTED, {"subPath": "ca"}, ONLY_ROOTS),
+        ("/tls", LISTED, {"subPath": "ca/ca.crt"}, ONLY_ROOTS),
+        ("/tls/ca/ca.crt", projected(TOKEN, WHOLE, LISTED), {}, projected(ONLY_ROOTS)),
+        ("/tls/ca.crt", projected(TOKEN, WHOLE, LISTED), {}, projected(ONE_KEY)),
+        ("/tls/ca.crt", projected(WHOLE, BUNDLE), {}, projected(BUNDLE)),
+    ],
+)
+def test_a_key_is_found_in_any_form_of_volume(path, volume, sub_path, expected):
+    result = trusting(path, volume, MOUNT | sub_path)
+    (mount,) = result.mounts
+    assert mount == {"name": mount["name"], "mountPath": "/tls", "readOnly": True} | sub_path
+    assert result.volume(mount) == expected
+    assert result.settings["tls-ca-cert"] == path
+
+
+@pytest.mark.parametrize(
+    ("path", "volume", "why"),
+    [
+        ("/tls/ca.crt", LISTED, "has no key for"),
+        ("/tls/ca.crt", projected(WHOLE, {"configMap": {"name": "a"}}), "several sources"),
+        ("/tls/ca/ca.crt", {"csi": {"driver": "a"}}, "may miss a renewal"),
+    ],
+)
+def test_a_file_that_cannot_be_lent_alone_leaves_the_probe(path, volume, why):
+    result = trusting(path, volume)
+    assert result.unchanged
+    assert why in result.warnings
+
+
+@pytest.mark.parametrize(("own", "sub_path"), [({}, "pki"), ({"subPath": "db"}, "db/pki")])
+def test_of_a_root_apps_claim_it_gets_one_folder_and_is_not_root(own, sub_path):
+    claim = {"persistentVolumeClaim": {"claimName": "data"}}
+    result = trusting("/tls/pki/ca.crt", claim, MOUNT | own, securityContext={"runAsUser": 0})
+    assert result.mounts == [
+        MOUNT | {"mountPath": "/tls/pki", "subPath": sub_path, "readOnly": True}
+    ]
+    assert user_of(result) == (65532, 65532, True)
+
+
+def test_files_in_several_folders_take_a_mount_for_each_outermost_one():
+    flags = [
+        "-tls-ca-cert=/tls/ca/a",
+        "-tls-client-cert=/tls/me/b",
+        "-tls-client-key=/tls/me/key/c",
+    ]
+    probe = tool("-addr=:8400", "-tls", *flags)
+    probed = app(readinessProbe=probe, volumeMounts=[MOUNT], securityContext=USER)
+    result = Injected(pod(probed, volumes=[EMPTY]))
+    assert [each["subPath"] for each in result.mounts] == ["ca", "me"]
+
+
+@pytest.mark.parametrize("listing", [{}, {"target": ":8400", "probes": "readiness,liveness"}])
+def test_it_is_root_only_if_an_annotation_says_so(listing):
+    probed = app(readinessProbe=mtls(), volumeMounts=[MOUNT], securityContext={"runAsUser": 0})
+    left = Injected(pod(probed, volumes=[EMPTY], annotations=listing))
+    assert left.unchanged
+    assert f'{NAME}/run-as-user: "0"' in left.warnings
+    asked = Injected(pod(probed, volumes=[EMPTY], annotations=listing | {"run-as-user": "0"}))
+    assert user_of(asked) == (0, 65532, False)
+
+
+ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
+SENDS_TOKEN = f"authorization: Bearer {ACCOUNT}/token"
+
+
+@pytest.mark.parametrize(
+    ("annotations", "has_token"),
+    [
+        ({}, False),
+        ({"token-secret": "own"}, False),
+        ({"rpc-header-file": SENDS_TOKEN}, True),
+        ({"checks": f"- {{name: a, grpc: {{rpc-header-file: '{SENDS_TOKEN}'}}}}"}, True),
+    ],
+)
+def test_the_service_accounts_token_is_kept_out_unless_it_is_named(annotations, has_token):
+    result = Injected(pod(app(readinessProbe=grpc()), annotations=annotations))
+    hiding = {"name": NO_TOKEN, "mountPath": ACCOUNT, "readOnly": True}
+    assert (hiding in result.sidecar.get("volumeMounts", [])) is not has_token
 
 
 def test_a_path_is_under_a_mount_only_by_whole_names():
@@ -54,15 +166,19 @@ def test_a_subpath_takes_its_variables_along():
     mount = MOUNT | {"subPathExpr": "$(DIR)"}
     probed = app(env=env, readinessProbe=mtls(), volumeMounts=[mount])
     result = Injected(pod(probed, volumes=[SECRET]))
-    assert result.sidecar["volumeMounts"] == [mount | {"readOnly": True}]
-    assert result.sidecar["env"][:2] == [env[0], env[2]]
+    assert [each["subPathExpr"] for each in result.mounts] == ["$(DIR)"]
+    assert result.sidecar["env"][1:3] == [env[0], env[2]]
 
 
 def test_two_volumes_at_one_path_are_kept_apart():
     one = app(readinessProbe=mtls(), volumeMounts=[MOUNT])
     two = app("b", readinessProbe=mtls(port=1), volumeMounts=[MOUNT | {"name": "b"}])
-    result = Injected(pod(one, two, volumes=[SECRET, SECRET | {"name": "b"}]))
-    places = {each["name"]: each["mountPath"] for each in result.sidecar["volumeMounts"]}
+    result = Injected(pod(one, two, volumes=[SECRET, {"name": "b", "secret": {"secretName": "b"}}]))
+    places = {
+        result.volume(each)["secret"]["secretName"]: each["mountPath"]
+        for each in result.mounts
+        if "secret" in result.volume(each)
+    }
     assert places["tls"] != places["b"]
     assert result.checks["app"]["grpc"]["tls-ca-cert"] == f"{places['tls']}/ca.crt"
     assert result.checks["b"]["grpc"]["tls-ca-cert"] == f"{places['b']}/ca.crt"
@@ -72,7 +188,7 @@ def test_two_volumes_at_one_path_are_kept_apart():
 def test_a_mount_never_hides_the_sidecars_own_files(directory):
     probed = app(readinessProbe=mtls(directory), volumeMounts=[MOUNT | {"mountPath": directory}])
     result = Injected(pod(probed, volumes=[SECRET]))
-    assert result.sidecar["volumeMounts"][0]["mountPath"] == "/etc/grpc-health-sidecar/app-0"
+    assert result.mounts[0]["mountPath"] == "/etc/grpc-health-sidecar/app-0"
     assert result.settings["tls-ca-cert"] == "/etc/grpc-health-sidecar/app-0/ca.crt"
 
 
@@ -88,15 +204,12 @@ def test_files_that_the_app_may_write_itself_are_waited_for():
     assert user_of(result) == (1000, 2000, True)
 
 
-def test_a_private_key_needs_a_group_or_the_apps_user():
+def test_a_secret_that_only_root_may_read_needs_no_root():
     volumes = [{"name": "tls", "secret": {"secretName": "tls", "defaultMode": 0o400}}]
     probed = app(readinessProbe=mtls(), volumeMounts=[MOUNT])
-    assert "run-as-user" in Injected(pod(probed, volumes=volumes)).warnings
-    grouped = Injected(pod(probed, volumes=volumes, securityContext={"fsGroup": 5}))
-    assert user_of(grouped) == (65532, 65532, True)
-    root = Injected(pod(probed, volumes=volumes, securityContext={"runAsUser": 0}))
-    assert user_of(root) == (0, 65532, False)
-    assert "runs as the app's user, 0" in root.warnings
+    result = Injected(pod(probed, volumes=volumes, securityContext={"runAsUser": 0}))
+    assert user_of(result) == (65532, 65532, True)
+    assert "defaultMode" not in result.volume(result.mounts[0])["secret"]
 
 
 def test_a_socket_needs_its_volume_and_the_apps_user():
@@ -104,19 +217,24 @@ def test_a_socket_needs_its_volume_and_the_apps_user():
     assert Injected(pod(probed, volumes=[EMPTY])).unchanged
     result = Injected(pod(probed, volumes=[EMPTY], annotations={"run-as-user": "7"}))
     assert result.settings["target"] == "unix:/tls/app.sock"
-    assert result.sidecar["volumeMounts"] == [MOUNT | {"readOnly": True}]
+    assert result.mounts == [MOUNT | {"readOnly": True}]
     assert user_of(result) == (7, 65532, True)
 
 
 def test_a_probe_that_stays_leaves_no_mount_behind():
     half = tool(*mtls()["exec"]["command"][1:], "-tls-client-key=/baked/tls.key")
-    probed = app(livenessProbe=half, readinessProbe=tool("-addr=:1"), volumeMounts=[MOUNT])
-    assert "volumeMounts" not in Injected(pod(probed, volumes=[SECRET])).sidecar
+    probed = app(startupProbe=half, readinessProbe=tool("-addr=:1"), volumeMounts=[MOUNT])
+    assert not Injected(pod(probed, volumes=[SECRET])).mounts
 
 
-def test_roots_come_from_the_sidecars_image_unless_the_app_names_a_file():
-    probed = app(readinessProbe=tool("-addr=:8400", "-tls"), volumeMounts=[MOUNT])
-    assert "roots in the sidecar's image" in Injected(pod(probed, volumes=[SECRET])).warnings
+def test_a_probe_that_trusts_the_apps_image_stays_until_the_roots_are_named():
+    probed = app(readinessProbe=tool("-addr=[::]:8400", "-tls"), volumeMounts=[MOUNT])
+    left = Injected(pod(probed, volumes=[SECRET]))
+    assert left.unchanged
+    assert f"{NAME}/ca-secret" in left.warnings
+    by_secret = Injected(pod(probed, volumes=[SECRET], annotations={"ca-secret": "roots"}))
+    assert by_secret.settings["tls-server-name"] == "[::]"
+    assert not by_secret.warnings
     named = probed | {"env": [{"name": "SSL_CERT_FILE", "value": "/tls/ca.crt"}]}
     assert Injected(pod(named, volumes=[SECRET])).settings["tls-ca-cert"] == "/tls/ca.crt"
 
@@ -135,6 +253,6 @@ def test_spiffe_takes_the_agents_socket_along():
     volumes = [{"name": "spire", "csi": {"driver": "csi.spiffe.io"}}]
     result = Injected(pod(probed | {"volumeMounts": [mount]}, volumes=volumes))
     assert result.settings["spiffe-socket"] == "unix:/run/spire/agent.sock"
-    assert result.sidecar["volumeMounts"] == [mount]
+    assert result.mounts == [mount]
     assert "selectors" in result.warnings
     assert "is on no volume" in Injected(pod(probed)).warnings

@@ -6,7 +6,8 @@ import pytest
 
 from sidecar.errors import SettingError
 from sidecar.fleet.inject.options import OWN
-from tests.fleet.inject.manifests import NAME, Injected, app, grpc, pod, tool, workload
+from sidecar.fleet.rules import MEMORY_FLOOR
+from tests.fleet.inject.manifests import NAME, Injected, app, converted, grpc, pod, tool, workload
 from tests.support.processes import ROOT
 
 PROBED = app(readinessProbe=grpc())
@@ -61,12 +62,16 @@ def test_an_annotation_replaces_a_certificate_that_is_baked_in():
         )
     )
     assert result.settings["tls-ca-cert"] == "/ca/ca.crt"
-    assert result.sidecar["volumeMounts"] == [mount]
+    (lent,) = result.mounts
+    assert [each["key"] for each in result.volume(lent)["configMap"]["items"]] == [
+        "ca.crt",
+        "token",
+    ]
 
 
 def test_the_probes_follow_the_listener():
     tls = {"listen-tls-cert": "/tls/tls.crt", "listen-tls-key": "/tls/tls.key"}
-    result = Injected(
+    result = converted(
         pod(
             app(livenessProbe=grpc(), volumeMounts=[{"name": "tls", "mountPath": "/tls"}]),
             volumes=[{"name": "tls", "secret": {"secretName": "tls"}}],
@@ -75,8 +80,8 @@ def test_the_probes_follow_the_listener():
         )
     )
     where = {"port": 9000, "host": "127.0.0.1", "scheme": "HTTPS"}
-    assert result.containers["app"]["livenessProbe"] == {"httpGet": {"path": "/livez", **where}}
-    assert result.sidecar["startupProbe"]["httpGet"] == {"path": "/ping", **where}
+    assert result.containers["app"]["livenessProbe"]["httpGet"] == {"path": "/livez", **where}
+    assert result.sidecar["livenessProbe"]["httpGet"] == {"path": "/ping", **where}
 
 
 def test_further_checks_keep_their_text_and_count_towards_the_first_container():
@@ -89,7 +94,7 @@ def test_further_checks_keep_their_text_and_count_towards_the_first_container():
 
 
 @pytest.mark.parametrize(
-    ("liveness_port", "check", "warned"),
+    ("startup_port", "check", "warned"),
     [
         (2, "grpc: {method: a.B/C}", True),
         (2, "grpc:", True),
@@ -98,8 +103,8 @@ def test_further_checks_keep_their_text_and_count_towards_the_first_container():
         (1, "grpc: {method: a.B/C}", False),
     ],
 )
-def test_a_further_check_with_no_target_to_inherit_is_warned_of(liveness_port, check, warned):
-    probed = app(readinessProbe=grpc(1), livenessProbe=grpc(liveness_port))
+def test_a_further_check_with_no_target_to_inherit_is_warned_of(startup_port, check, warned):
+    probed = app(readinessProbe=grpc(1), startupProbe=grpc(startup_port))
     result = Injected(pod(probed, annotations={"checks": f"- name: more\n  {check}"}))
     assert ("give it its own target" in result.warnings) is warned
 
@@ -107,8 +112,9 @@ def test_a_further_check_with_no_target_to_inherit_is_warned_of(liveness_port, c
 def test_secrets_are_mounted_and_named_in_the_settings():
     names = {"ca-secret": "roots", "client-certificate-secret": "me", "token-secret": "token"}
     result = Injected(pod(PROBED, annotations=names))
-    assert [each["secret"]["secretName"] for each in result.spec["volumes"]] == [*names.values()]
-    assert len(result.sidecar["volumeMounts"]) == 3
+    assert [result.volume(each)["secret"]["secretName"] for each in result.mounts] == [
+        *names.values()
+    ]
     assert result.settings["tls-client-key"] == "/etc/grpc-health-sidecar/client/tls.key"
     assert result.settings["rpc-header-file"] == (
         "authorization: Bearer /etc/grpc-health-sidecar/token/token"
@@ -164,7 +170,7 @@ def test_a_timeout_that_the_kubelet_does_not_wait_for_is_warned_of():
         ({"checks": "- [a"}, "checks, in its line"),
         ({"checks": "- {name: a, tpc: {}}"}, "did you mean tcp?"),
         ({"checks": "- {name: app, tcp: {}}"}, "duplicate check name"),
-        ({"memory-limit": "32Mi"}, "80Mi or more"),
+        ({"memory-limit": "32Mi"}, f"{MEMORY_FLOOR} or more"),
         ({"memory-request": "1Gi", "memory-limit": "1G"}, "is above memory-limit"),
         ({"ca-secret": "a", "tls-ca-cert": "/a"}, "ca-secret sets tls-ca-cert"),
         ({"token-secret": "My Token"}, "write the name of a Secret"),

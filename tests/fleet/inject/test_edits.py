@@ -39,16 +39,6 @@ class Manifest:
         self.warnings = [line for line in done.stderr.splitlines() if "warning" in line]
         return done.stderr
 
-    def written_by(self, release):
-        """0.1.0 kept no record, and 0.2.0 no checksum. Both asked for 10m by default."""
-        record = json.loads(self.annotations.pop(RECORD_ANNOTATION))
-        if "cpu-request" not in record.get("flags", {}):
-            self.sidecar["resources"]["requests"]["cpu"] = "10m"
-        if release == "0.2.0":
-            del record["sum"]
-            self.annotations[RECORD_ANNOTATION] = json.dumps(record)
-        return self
-
     @property
     def cpu(self):
         return self.sidecar["resources"]["requests"]["cpu"]
@@ -65,12 +55,9 @@ EDITS = {
 }
 
 
-@pytest.mark.parametrize("has_checksum", [True, False])
 @pytest.mark.parametrize("part", EDITS)
-def test_an_upgrade_names_each_edit_that_it_undoes(part, has_checksum):
+def test_an_upgrade_names_each_edit_that_it_undoes(part):
     manifest = Manifest("--set=ca-secret=roots")
-    if not has_checksum:
-        manifest.written_by("0.2.0")
     EDITS[part](manifest)
     report = manifest.run("--upgrade", "--image=a:2")
     (warning,) = manifest.warnings
@@ -91,43 +78,40 @@ def test_a_change_that_was_asked_for_is_named_but_is_no_lost_edit():
     assert manifest.sidecar["image"] == "a:2"
 
 
-@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
-@pytest.mark.parametrize(
-    ("first", "second", "expected"),
-    [
-        ([], [], CPU_REQUEST),
-        (["--keep-liveness"], [], CPU_REQUEST_WITHOUT_LIVENESS),
-        ([], ["--set=cpu-limit=15m"], "15m"),
-        (["--set=cpu-request=11m"], [], "11m"),
-        ([], ["--set=cpu-request=10m"], "10m"),
-    ],
-)
-def test_an_upgrade_moves_only_the_old_default_request(release, first, second, expected):
-    manifest = Manifest(*first).written_by(release)
-    manifest.run("--upgrade", *second)
-    assert manifest.cpu == expected
-    assert not manifest.warnings
-
-
-def test_a_request_that_was_chosen_stays_even_if_it_is_the_old_default():
-    flagged = Manifest("--set=cpu-request=10m").written_by("0.2.0")
-    annotated = Manifest().written_by("0.1.0")
-    annotated.annotations[f"{NAME}/cpu-request"] = "10m"
-    for manifest in (flagged, annotated):
-        assert "is up to date" in manifest.run("--upgrade")
-        assert manifest.cpu == "10m"
-
-
-@pytest.mark.parametrize("release", ["0.1.0", "0.2.0", None])
-def test_a_request_that_was_set_by_hand_outlasts_upgrades(release):
-    manifest = Manifest().written_by(release) if release else Manifest()
-    manifest.sidecar["resources"]["requests"]["cpu"] = "300m"
+def test_a_request_that_was_set_by_hand_outlasts_upgrades():
+    manifest = Manifest()
+    manifest.sidecar["resources"]["requests"]["cpu"] = "100m"
     for image in ("a:2", "a:3"):
         manifest.run("--upgrade", f"--image={image}")
-        assert (manifest.cpu, manifest.warnings) == ("300m", [])
-    if release != "0.1.0":
-        manifest.run("--upgrade", "--set=cpu-request=")
-        assert manifest.cpu == CPU_REQUEST
+        assert (manifest.cpu, manifest.warnings) == ("100m", [])
+    manifest.run("--upgrade", "--set=cpu-request=")
+    assert manifest.cpu == CPU_REQUEST
+
+
+@pytest.mark.parametrize(
+    ("edit", "upgraded", "removed"),
+    [
+        ({"failureThreshold": 20}, 20, 20),
+        ({"failureThreshold": 2}, 6, 2),
+        ({"periodSeconds": 5}, 11, None),
+    ],
+)
+def test_an_edited_liveness_probe_keeps_its_edit_and_its_fifty_seconds(edit, upgraded, removed):
+    manifest = Manifest()
+    manifest.app["livenessProbe"] |= edit
+    report = manifest.run("--upgrade")
+    assert manifest.app["livenessProbe"]["failureThreshold"] == upgraded
+    assert ("failureThreshold of app" in report) is (upgraded != removed)
+    manifest.run("--remove")
+    assert manifest.app["livenessProbe"].get("failureThreshold") == removed
+
+
+def test_liveness_goes_back_to_the_app_with_the_annotation_that_asked_for_it():
+    manifest = Manifest()
+    del manifest.annotations[f"{NAME}/liveness-require"]
+    manifest.run("--upgrade")
+    assert manifest.app["livenessProbe"] == SHOP["livenessProbe"]
+    assert manifest.cpu == CPU_REQUEST_WITHOUT_LIVENESS
 
 
 def test_a_guaranteed_pod_that_was_resized_by_hand_keeps_its_class():
@@ -182,7 +166,8 @@ def test_an_edited_sleep_stays_with_its_time(flag):
 
 
 def test_with_no_record_the_new_annotations_are_said_not_to_apply():
-    manifest = Manifest("--keep-liveness").written_by("0.1.0")
+    manifest = Manifest("--keep-liveness")
+    del manifest.annotations[RECORD_ANNOTATION]
     manifest.annotations |= {f"{NAME}/probes": "liveness", f"{NAME}/pre-stop-sleep": "5"}
     report = manifest.run("--upgrade")
     assert "probes is not applied" in report

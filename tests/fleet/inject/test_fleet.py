@@ -5,10 +5,7 @@ import json
 import pytest
 import yaml
 
-from sidecar.fleet import rules
-from tests.fleet.inject.manifests import NAME, WAITS, app, command, grpc, pod_of, workload
-from tests.support import charts
-from tests.support.processes import ROOT
+from tests.fleet.inject.manifests import NAME, app, command, grpc, pod_of, workload
 
 ORIGINAL = """\
 # The shop.
@@ -30,14 +27,6 @@ spec:
               port: 8400
             periodSeconds: 5
 """
-
-
-def sidecar_of(text):
-    return charts.container(pod_of(yaml.safe_load(text))["spec"], NAME)
-
-
-def variables(text):
-    return {each["name"]: each["value"] for each in sidecar_of(text)["env"]}
 
 
 @pytest.fixture(scope="module")
@@ -122,6 +111,17 @@ def test_what_an_operator_controls_is_left_to_the_policy(kind):
     assert "changed 1 of 1" in command(yaml.safe_dump(found), "--image=a:1").stderr
 
 
+@pytest.mark.parametrize("controls", [True, False])
+def test_the_policy_is_not_recommended_for_a_pod_whose_owner_counts_containers(controls):
+    found = workload("Pod", app(readinessProbe=grpc()))
+    owner = {"apiVersion": "operators.coreos.com/v1alpha1", "kind": "CatalogSource", "name": "a"}
+    found["metadata"]["ownerReferences"] = [owner | {"controller": controls}]
+    done = command(text := yaml.safe_dump(found), "--image=a:1")
+    assert done.stdout == text
+    assert "CatalogSource/a replaces a pod that has an added container" in done.stderr
+    assert "policy" not in done.stderr
+
+
 def with_metadata(text, **metadata):
     found = yaml.safe_load(text)
     found["metadata"] |= metadata
@@ -182,7 +182,8 @@ def test_a_rendered_or_unmanaged_object_is_not(metadata):
 
 
 def test_a_probe_that_was_pointed_at_the_sidecar_later_is_not_left_behind(injected):
-    text = f"{injected}          livenessProbe: {{httpGet: {{path: /healthz, port: 8099}}}}\n"
+    later = "          livenessProbe: {httpGet: {path: /healthz, port: 8099}}\n"
+    text = injected.replace("          readinessProbe:", f"{later}          readinessProbe:")
     done = command(text, "--remove")
     assert done.stdout == text
     assert "livenessProbe of app asks the sidecar, and has no original" in done.stderr
@@ -197,6 +198,7 @@ def test_a_probe_that_was_pointed_at_the_sidecar_later_is_not_left_behind(inject
         ('{"probes": 1}', "probes must be a mapping"),
         ('{"flags": {"x": "y"}}', "unknown name"),
         ('{"sleeps": {"app": "long"}}', "a whole number"),
+        ('{"thresholds": {"app": {"from": "x"}}}', "a whole number"),
         ('{"empty": {"labels": NaN}}', "NaN"),
         pytest.param('{"a": ' + "9" * 5000 + "}", "a number of 5000 digits", id="long"),
         pytest.param('{"a": ' + "[" * 500 + "]" * 500 + "}", "levels deep", id="deep"),
@@ -210,31 +212,6 @@ def test_a_damaged_record_is_refused(injected, record, cause):
     assert cause in done.stderr
     assert done.stderr.count("\n") == 1
     assert not done.stdout
-
-
-@pytest.mark.parametrize(
-    "path", sorted(ROOT.glob("tests/compat/v1/manifests/*")), ids=lambda path: path.name
-)
-def test_a_manifest_of_the_first_release(path):
-    old = path.read_text()
-    kept = command(old, "--remove")
-    assert kept.stdout == old
-    assert "has no record of its original" in kept.stderr
-
-    flags = ["--upgrade", "--image=a:2", "--set=log-level=debug", "--set=cpu-limit=1"]
-    done = command(old, *flags, "--set=listen=:9", "--set=tls-ca-cert=/nowhere")
-    assert "listen is not applied: the probes would have to change" in done.stderr
-    new = command(old, *flags).stdout
-    assert variables(new) == variables(old) | {"SIDECAR_LOG_LEVEL": "debug", WAITS["name"]: "true"}
-    assert variables(done.stdout)["SIDECAR_LISTEN"] == variables(old)["SIDECAR_LISTEN"]
-    sidecar = sidecar_of(new)
-    assert (sidecar["image"], sidecar["resources"]["limits"]["cpu"]) == ("a:2", "1")
-    assert sidecar["resources"]["requests"]["cpu"] == rules.CPU_REQUEST
-    assert sidecar["livenessProbe"]["periodSeconds"] == 2
-    before, after = (pod_of(yaml.safe_load(each)) for each in (old, new))
-    assert after["spec"]["containers"] == before["spec"]["containers"]
-    assert after["metadata"]["labels"][f"{NAME}/present"] == "true"
-    command(new, "--check", *flags)
 
 
 @pytest.mark.parametrize("flags", [["--upgrade", "--remove"], ["--image=a", "--format=json"]])

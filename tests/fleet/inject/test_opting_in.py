@@ -100,7 +100,8 @@ def test_as_a_flag_it_applies_only_where_there_is_a_target():
 )
 def test_the_warning_about_another_client_gives_annotations_that_convert_it(probe):
     probed = app(readinessProbe=probe, livenessProbe=probe, ports=[{"containerPort": 24021}])
-    left = Injected(pod(probed))
+    assert f"{NAME}/probes: readiness, and" in Injected(pod(probed)).warnings
+    left = Injected(pod(probed), keep_liveness="false")
     assert left.unchanged
     assert left.warnings.count("a gRPC health client") == 2
     advised = dict(re.findall(rf"{NAME}/(\w+): (\S*\w)", left.warnings))

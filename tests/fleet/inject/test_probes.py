@@ -1,19 +1,19 @@
 """Which probes are translated, into what, and with which warnings."""
 
 import pytest
-import yaml
 
 from tests.fleet.inject.manifests import (
     KINDS,
     NAME,
     Injected,
     app,
+    converted,
     grpc,
     pod,
-    run,
     tool,
     workload,
 )
+from tests.support.pods import config_of
 
 SECRET = {"valueFrom": {"secretKeyRef": {"name": "shop", "key": "token"}}}
 POD_IP = {"name": "IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}}
@@ -28,8 +28,9 @@ def test_every_kind_gets_one_native_sidecar_and_keeps_its_timings(kind):
     ]
     assert result.spec["initContainers"] == [result.sidecar]
     assert result.sidecar["restartPolicy"] == "Always"
-    assert result.settings == {"listen": ":8099", "target": "localhost:8400", "timeout": "4000ms"}
+    assert result.settings == {"listen": ":8099", "target": "$(POD_IP):8400", "timeout": "4000ms"}
     assert f"{kind}/shop: readinessProbe of app now asks /readyz" in result.report
+    assert "$(POD_IP):8400" in result.report
 
 
 @pytest.mark.parametrize(
@@ -43,7 +44,6 @@ def test_every_kind_gets_one_native_sidecar_and_keeps_its_timings(kind):
         (["-addr=:8400", "-service", "shop.Orders"], {"service": "shop.Orders"}),
         (["-addr=:8400", "-tls", "-tls-no-verify"], {"tls": "true", "tls-no-verify": "true"}),
         (["-addr=:8400", "-tls=false"], {}),
-        (["-addr=[::]:8400", "-tls"], {"tls": "true", "tls-server-name": "[::]"}),
         (["-addr=:8400", "-user-agent=kubelet"], {"user-agent": "kubelet"}),
         (
             ["-addr=:8400", "-rpc-header=A: 1,2", "-rpc-header=b:$x"],
@@ -106,9 +106,9 @@ def test_the_tool_goes_by_several_names(program):
     ],
 )
 def test_a_probe_that_is_not_certain_stays(probe, why):
-    result = Injected(pod(app(livenessProbe=probe)))
+    result = Injected(pod(app(readinessProbe=probe)))
     assert result.unchanged
-    assert "livenessProbe of app stays as it is" in result.warnings
+    assert "readinessProbe of app stays as it is" in result.warnings
     assert why in result.warnings
     assert "hunter22" not in result.report
 
@@ -137,8 +137,8 @@ def test_a_header_takes_its_variable_along():
     env = [{"name": "OTHER", **SECRET}, {"name": "TOKEN", **SECRET}]
     probe = tool("-addr=:8400", "-rpc-header=authorization: Bearer $(TOKEN)$")
     result = Injected(pod(app(env=env, readinessProbe=probe)))
-    assert [each for each in result.sidecar["env"] if "valueFrom" in each] == [env[1]]
-    assert result.sidecar["env"][0] == env[1]
+    assert result.sidecar["env"][1] == env[1]
+    assert "OTHER" not in str(result.sidecar)
     assert result.settings["rpc-header"] == "authorization: Bearer $(TOKEN)$$"
     assert "sends its real value" in result.warnings
 
@@ -147,43 +147,6 @@ def test_a_header_takes_its_variable_along():
     assert mixed.containers["app"]["readinessProbe"] == probe
     assert "TOKEN" not in str(mixed.sidecar)
     assert "its headers need variables" in mixed.warnings
-
-
-@pytest.mark.parametrize(
-    ("liveness", "readiness", "expected", "strict"),
-    [
-        ("", "", {}, False),
-        ("a", "a", {"service": "a"}, False),
-        ("", "a", {"service": "a", "liveness-service": '[""]'}, True),
-        ("live", "a", {"service": "a", "liveness-service": "live"}, True),
-        ("live", "", {"liveness-service": "live"}, True),
-    ],
-)
-def test_liveness_stays_strict_where_it_has_a_service_of_its_own(
-    liveness, readiness, expected, strict
-):
-    probes = {"livenessProbe": grpc(1, liveness), "readinessProbe": grpc(1, readiness)}
-    result = Injected(pod(app(**probes)))
-    assert {k: v for k, v in result.settings.items() if "service" in k} == expected
-    assert ("NOT_SERVING no longer restarts" in result.warnings) is not strict
-
-
-def test_the_warnings_about_liveness_go_once_their_advice_is_taken():
-    risky = Injected(pod(app(livenessProbe=grpc(periodSeconds=9), readinessProbe=grpc())))
-    assert "before a hung sidecar has been replaced" in risky.warnings
-    assert "no startupProbe" in risky.warnings
-
-    probes = dict.fromkeys(["livenessProbe", "readinessProbe", "startupProbe"], grpc())
-    assert not Injected(pod(app(**probes), annotations={"liveness-require": "serving"})).warnings
-
-
-def test_the_common_warnings_are_said_once_at_the_end():
-    probed = app(livenessProbe=grpc(periodSeconds=1), readinessProbe=grpc())
-    fleet = [pod(probed) | {"metadata": {"name": f"p{n}", "namespace": "shop"}} for n in range(7)]
-    *lines, count = run(yaml.safe_dump_all(fleet)).report
-    assert [line for line in lines if "warning" in line] == lines[-3:]
-    assert all("shop/Pod/p0, " in line and "p4 and 2 more: " in line for line in lines[-3:])
-    assert count == "changed 7 of 7 workloads"
 
 
 @pytest.mark.parametrize(
@@ -215,46 +178,46 @@ def test_an_argo_rollout_is_a_workload():
     assert result.path("readiness") == "/readyz"
 
 
-def test_keep_liveness():
-    both = pod(app(livenessProbe=grpc(), readinessProbe=grpc()))
-    result = Injected(both, keep_liveness="true")
-    assert result.containers["app"]["livenessProbe"] == grpc()
-    assert result.path("readiness") == "/readyz"
-    assert not result.warnings
-    assert Injected(pod(app(livenessProbe=grpc())), keep_liveness="true").unchanged
+def addresses(result, pod_ip):
+    peers = {check.name: check.kind.peer for check in config_of(result.pod, pod_ip).checks}
+    return {name: (str(peer.address), peer.server_name) for name, peer in peers.items()}
 
 
-@pytest.mark.parametrize(
-    ("liveness", "tls", "becomes_tcp"),
-    [
-        (grpc(), "true", True),
-        (tool("-addr=:8400"), "true", True),
-        (grpc(), "false", False),
-        (grpc(9000), "true", False),
-        ({"grpc": {"port": 8400, "mode": "TLS"}}, "true", False),
-        (tool("-addr=:8400", "-tls", "-tls-no-verify"), "true", False),
-        ({"exec": {"command": ["/bin/grpc_health_probe.sh"]}}, "true", False),
-    ],
-)
-def test_a_kept_liveness_probe_does_not_speak_plaintext_to_a_tls_port(liveness, tls, becomes_tcp):
-    probed = app(livenessProbe=liveness | {"periodSeconds": 7}, readinessProbe=grpc())
-    result = Injected(pod(probed, annotations={"tls": tls}), keep_liveness="true")
-    handler = {"tcpSocket": {"port": 8400}} if becomes_tcp else liveness
-    assert result.containers["app"]["livenessProbe"] == handler | {"periodSeconds": 7}
-    assert ("is now a tcpSocket probe" in result.warnings) is becomes_tcp
+@pytest.mark.parametrize(("pod_ip", "host"), [("192.0.2.7", "192.0.2.7"), ("fd00::7", "[fd00::7]")])
+def test_a_grpc_probe_asks_the_pods_address_and_the_tool_its_own(pod_ip, host):
+    alone = Injected(pod(app(readinessProbe=grpc())), ca_secret="roots")
+    assert addresses(alone, pod_ip) == {"grpc": (f"{host}:8400", "localhost")}
+
+    checks = "- {name: more, grpc: {service: b}}\n- {name: db, tcp: {address: '$(POD_IP):9'}}"
+    mixed = app(startupProbe=grpc(), readinessProbe=tool("-addr=:8400"))
+    found = addresses(Injected(pod(mixed, annotations={"checks": checks}), tls="true"), pod_ip)
+    assert found.pop("db")[0] == f"{host}:9"
+    assert found == {
+        "app.startup": (f"{host}:8400", "localhost"),
+        "app.readiness": ("localhost:8400", "localhost"),
+        "more": (f"{host}:8400", "localhost"),
+    }
 
 
-def test_an_app_that_may_listen_only_on_the_pods_address_is_warned_of():
-    bound = app(env=[POD_IP], args=["--listen=$(IP):8400"], readinessProbe=grpc())
-    assert "the sidecar asks localhost" in Injected(pod(bound)).warnings
-    in_script = bound | {"args": ["serve --host=${IP}\nwait"]}
-    assert "the sidecar asks localhost" in Injected(pod(in_script)).warnings
-    assert not Injected(pod(bound | {"args": ["--gossip=$(IP):7946"]})).warnings
+def test_an_annotation_may_name_the_pods_address():
+    annotations = {"target": "$(POD_IP):9", "probes": "readiness", "listen": "$(POD_IP):80"}
+    ours = app(ports=[{"containerPort": 9}])
+    result = Injected(pod(app("b"), ours, annotations=annotations, hostNetwork=True))
+    assert result.containers["app"]["readinessProbe"]["httpGet"] == {"path": "/readyz", "port": 80}
+    assert addresses(result, "192.0.2.7")["grpc"][0] == "192.0.2.7:9"
+
+
+@pytest.mark.parametrize(("entry", "is_converted"), [(POD_IP, True), (SECRET, False)])
+def test_the_apps_own_pod_ip_does_not_replace_the_sidecars(entry, is_converted):
+    probe = tool("-addr=:8400", "-rpc-header=a: $(POD_IP)")
+    result = Injected(pod(app(env=[entry | {"name": "POD_IP"}], readinessProbe=probe)))
+    assert result.unchanged is not is_converted
+    assert result.unchanged or [each["name"] for each in result.sidecar["env"]].count("POD_IP") == 1
 
 
 def test_each_probe_keeps_its_own_timeout():
     probes = {"readinessProbe": grpc(), "livenessProbe": grpc(timeoutSeconds=10)}
-    result = Injected(pod(app(**probes)))
+    result = converted(pod(app(**probes)))
     assert result.settings["timeout"] == "800ms"
     assert "timeout" not in result.checks["app.readiness"]
     assert result.checks["app.liveness"]["timeout"] == "8000ms"

@@ -10,13 +10,21 @@ from hypothesis import strategies as st
 
 from sidecar.errors import SettingError
 from sidecar.fleet.inject.pod.actions import Action
+from sidecar.fleet.rules import LIVENESS_SECONDS
 from tests.fleet.inject.manifests import KINDS, NAME, app, grpc, pod_of, run, tool, workload
 
 PROBES = ("startupProbe", "readinessProbe", "livenessProbe")
 TRICKY = ["yes", "0644", "1.5", "", "a: b", "#c", "é😀", "a\nb\n", " a\n\n", "---", "*a", "$(A)"]
 
 texts = st.sampled_from(TRICKY) | st.text("ab :-'\"\n{[,\\", max_size=6)
-timings = st.fixed_dictionaries({}, optional={"timeoutSeconds": st.sampled_from([1, 5])})
+timings = st.fixed_dictionaries(
+    {},
+    optional={
+        "timeoutSeconds": st.sampled_from([1, 5]),
+        "periodSeconds": st.sampled_from([1, 30]),
+        "failureThreshold": st.sampled_from([None, 1, 60]),
+    },
+)
 handlers = st.sampled_from(
     [
         grpc(),
@@ -24,6 +32,7 @@ handlers = st.sampled_from(
         tool("-addr=:8400", "-service=live"),
         tool("-addr", ":9", "-rpc-header=a: 'b' $"),
         tool("-addr=:8400", "-spiffe"),
+        tool("-addr=:8400", "-tls", "-tls-ca-cert=/v/ca.crt"),
         {"tcpSocket": {"port": 1}},
     ]
 )
@@ -35,13 +44,15 @@ def workloads(draw):
     # One object in two places is written as an anchor and an alias.
     probe = st.sampled_from(draw(st.lists(probes, min_size=1, max_size=3)))
     optional = dict.fromkeys(PROBES, probe) | {"args": st.lists(texts, max_size=2)}
-    fields = st.fixed_dictionaries({}, optional=optional)
+    mounts = st.just([{"name": "v", "mountPath": "/v"}])  # a claim, unless the pod lists it
+    fields = st.fixed_dictionaries({"volumeMounts": mounts}, optional=optional)
     containers = [app(name, **draw(fields)) for name in "ab"[: draw(st.integers(1, 2))]]
     native = app("native", restartPolicy="Always", **draw(fields))
     extras = {
         "initContainers": st.sampled_from([None, [], [app("i")], [app("i"), native]]),
         "volumes": st.sampled_from([None, [], [{"name": "v", "secret": {"defaultMode": 420}}]]),
         "subdomain": texts,
+        "resources": st.sampled_from([{}, {"requests": {"cpu": 1}}, {"limits": {"memory": "1G"}}]),
     }
     spec = draw(st.fixed_dictionaries({}, optional=extras))
     found = workload(draw(st.sampled_from(KINDS)), *containers, **spec)
@@ -99,7 +110,15 @@ def loads_as(text, value):
         return False
 
 
-def assert_only_the_sidecar_differs(before, after):
+def assert_it_outlasts_the_sidecar(was, now):
+    """With the least threshold that does so, and never a lower one than it had."""
+    old, new = (each.pop("failureThreshold", None) or 3 for each in (was, now))
+    period = now.get("periodSeconds", 10)
+    assert (new - 1) * period >= LIVENESS_SECONDS
+    assert new == old or (new > old and (new - 2) * period < LIVENESS_SECONDS)
+
+
+def assert_only_the_sidecar_differs(before, after, keep):
     """Take back what `inject` may do, and the two must be equal, in the same order."""
     before, after = (json.loads(json.dumps(each)) for each in (before, after))  # share nothing
     old, new = pod_of(before), pod_of(after)
@@ -108,18 +127,26 @@ def assert_only_the_sidecar_differs(before, after):
         theirs = [each for each in new["spec"].get(key) or [] if each["name"] != NAME]
         for was, now in zip(old["spec"].get(key) or [], theirs, strict=True):
             for probe in set(PROBES) & set(was):
+                if probe == "livenessProbe" and keep == "auto":
+                    continue
                 if "tcpSocket" not in was[probe] and "-spiffe" not in str(was[probe]):
                     translatable += 1
                     assert now[probe].pop("httpGet")["port"] in (8099, 8100)
                     del was[probe]["grpc" if "grpc" in was[probe] else "exec"]
+                    if probe == "livenessProbe":
+                        assert_it_outlasts_the_sidecar(was[probe], now[probe])
     added = [each for each in new["spec"].get("initContainers") or [] if each["name"] == NAME]
     assert len(added) == min(translatable, 1)
     if added:
         new["spec"]["initContainers"].remove(added[0])
         del new["metadata"]["labels"][f"{NAME}/present"]
         del new["metadata"]["annotations"][f"{NAME}/original"]
+        mounted = [each["name"] for each in added[0]["volumeMounts"]]
+        volumes = new["spec"]["volumes"]
+        assert "v" not in mounted or volumes[0]["name"] != "v"  # never the whole Secret
+        while volumes and volumes[-1]["name"].startswith(NAME):
+            assert volumes.pop()["name"] in mounted
     if "SIDECAR_CONFIG" in str(added):
-        assert new["spec"]["volumes"].pop()["name"] == f"{NAME}-config"
         del new["metadata"]["annotations"][f"{NAME}/config"]
     for each in (old, new):
         for part, key in (
@@ -135,16 +162,19 @@ def assert_only_the_sidecar_differs(before, after):
     return bool(added)
 
 
+keeps = st.sampled_from(["auto", "false"])
+
+
 @settings(max_examples=100)
-@given(st.lists(workloads(), min_size=1, max_size=2), st.randoms(use_true_random=True))
-def test_yaml(objects, random):
+@given(st.lists(workloads(), min_size=1, max_size=2), keeps, st.randoms(use_true_random=True))
+def test_yaml(objects, keep, random):
     before = [spell(copy.deepcopy(each), random) for each in objects]
-    output = run("---\n".join(before)).data
-    assert run(output).data == output
+    output = run("---\n".join(before), keep_liveness=keep).data
+    assert run(output, keep_liveness=keep).data == output
     after = re.split(r"(?m)^---\n", output.decode())
     for found, old, new in zip(objects, before, after, strict=True):
         assert yaml.safe_load(old) == found
-        if not assert_only_the_sidecar_differs(yaml.safe_load(old), yaml.safe_load(new)):
+        if not assert_only_the_sidecar_differs(yaml.safe_load(old), yaml.safe_load(new), keep):
             assert new == old
         assert comments(new) == comments(old)
 
@@ -156,7 +186,8 @@ def comments(text):
 flags = st.fixed_dictionaries(
     {},
     optional={
-        "keep-liveness": st.sampled_from(["true", "false"]),
+        "keep-liveness": st.sampled_from(["true", "false", "auto"]),
+        "liveness-require": st.just("serving"),
         "native": st.sampled_from(["true", "false"]),
         "log-format": st.sampled_from(["text", "json"]),
         "service": st.sampled_from(["", "a,b"]),
@@ -178,7 +209,10 @@ def annotated_workloads(draw):
         asked["pre-stop-sleep"] = draw(st.sampled_from(["0", "5", "10s"]))
     if draw(st.booleans()):
         names = st.lists(st.sampled_from(["startup", "readiness", "liveness"]), min_size=1)
-        asked |= {"target": ":8400", "probes": ",".join(draw(names))}
+        asked |= {
+            "target": draw(st.sampled_from([":8400", "$(POD_IP):8400"])),
+            "probes": ",".join(draw(names)),
+        }
         spec.pop("initContainers", None)
         nulls = dict.fromkeys(draw(st.sets(st.sampled_from(PROBES), max_size=1)))
         spec["containers"] = [spec["containers"][0] | nulls]
@@ -221,7 +255,7 @@ def test_json(found, indent, ensure_ascii):
     before = json.dumps(found, indent=indent, ensure_ascii=ensure_ascii).encode()
     output = run(before).data
     assert run(output).data == output
-    assert assert_only_the_sidecar_differs(found, json.loads(output)) or output == before
+    assert assert_only_the_sidecar_differs(found, json.loads(output), "auto") or output == before
 
 
 def places(value):
@@ -232,17 +266,25 @@ def places(value):
 
 
 def test_a_wrong_value_anywhere_is_refused_or_carried_along():
-    flags = ["-addr=unix:/$(A)/s", "-tls", "-tls-ca-cert=/v/ca", "-rpc-header=a: $(B)"]
+    flags = ["-addr=unix:/$(A)/s", "-tls", "-tls-ca-cert=/w/ca", "-rpc-header=a: $(B)"]
     container = app(
         env=[{"name": "A", "value": "v"}, {"name": "B", "valueFrom": {"fieldRef": {}}}],
         ports=[{"name": "a", "containerPort": 1}],
-        volumeMounts=[{"name": "v", "mountPath": "/v", "subPathExpr": "$(A)"}],
+        volumeMounts=[
+            {"name": "v", "mountPath": "/v", "subPathExpr": "$(A)"},
+            {"name": "v", "mountPath": "/w"},
+        ],
         securityContext={"runAsUser": 1},
         livenessProbe=tool(*flags, periodSeconds=1, timeoutSeconds=2),
         readinessProbe=grpc(1, "a"),
     )
-    volumes = [{"name": "v", "secret": {"defaultMode": 0}}]
-    found = workload("CronJob", container, volumes=volumes, annotations={"checks": "[]"})
+    volumes = [{"name": "v", "projected": {"sources": [{"secret": {"items": [{"path": "ca"}]}}]}}]
+    found = workload(
+        "CronJob",
+        container,
+        volumes=volumes,
+        annotations={"checks": "[]", "keep-liveness": "false"},
+    )
     outcomes = set()
     for parent, key in list(places(found)):
         right = parent[key]

@@ -56,8 +56,8 @@ def test_the_sidecars_resources_follow_the_pods(resources, annotations, expected
 @pytest.mark.parametrize(
     ("options", "expected"),
     [
-        ({}, CPU_REQUEST),
-        ({"keep-liveness": "true"}, CPU_REQUEST_WITHOUT_LIVENESS),
+        ({"keep-liveness": "false"}, CPU_REQUEST),
+        ({}, CPU_REQUEST_WITHOUT_LIVENESS),
         ({"cpu-request": "10m"}, "10m"),
         ({"cpu-request": "none"}, None),
     ],

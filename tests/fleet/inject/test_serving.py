@@ -2,14 +2,15 @@
 
 import pytest
 
-from tests.fleet.inject.manifests import Injected, grpc, pod, tool
+from tests.fleet.inject.manifests import Injected, converted, grpc, pod, tool
 from tests.fleet.inject.manifests import app as container
 from tests.support.processes import run_command
 
 
 def start(serve, result, config_file):
-    """As the kubelet would, but for where the config file is."""
-    env = {each["name"]: each["value"].replace("$$", "$") for each in result.sidecar["env"]}
+    """As the kubelet would, but for where the config file is, and with loopback as POD_IP."""
+    env = {each["name"]: each.get("value", "127.0.0.1") for each in result.sidecar["env"]}
+    env = {name: text.replace("$$", "$") for name, text in env.items()}
     if "SIDECAR_CONFIG" in env:
         env["SIDECAR_CONFIG"] = str(config_file(result.file))
     return serve("--cache-ttl", "0", env=env)
@@ -31,7 +32,7 @@ def test_each_containers_probes_ask_only_that_container(serve, new_app, config_f
         "readinessProbe": grpc(orders.port, **slow),
         "livenessProbe": grpc(orders.port, "live", **slow),
     }
-    result = Injected(
+    result = converted(
         pod(
             container("orders", **asks_orders),
             container("stock", readinessProbe=asks_stock, livenessProbe=asks_stock),
@@ -56,7 +57,7 @@ def test_each_probe_asks_its_own_service(serve, app, config_file):
     app.set("*")
     services = {"startupProbe": "", "readinessProbe": "shop.Orders", "livenessProbe": "live"}
     probes = {key: grpc(app.port, name, timeoutSeconds=20) for key, name in services.items()}
-    result = Injected(pod(container(**probes)))
+    result = converted(pod(container(**probes)))
     assert "config" not in result.settings
     sidecar = start(serve, result, config_file)
     for probe in services:
@@ -71,7 +72,7 @@ def test_liveness_hears_not_serving_where_no_readiness_probe_does(
 ):
     probes = {key: grpc(app.port, "shop.Engine", timeoutSeconds=20) for key in own}
     probed = container(livenessProbe=grpc(app.port, timeoutSeconds=20), **probes)
-    result = Injected(pod(probed, *others))
+    result = converted(pod(probed, *others))
     sidecar = start(serve, result, config_file)
     assert sidecar.get(result.path("liveness")).status == 200
     app.set("", status="NOT_SERVING")

@@ -16,15 +16,16 @@ PLAIN = (
 READY = {"httpGet": {"path": "/readyz", "port": 8099}}
 LIVE = {"httpGet": {"path": "/healthz", "port": 8099}}
 OTHER = "# é\nkind:   ConfigMap\napiVersion: v1\ndata: {a: 0644, b: yes,   c: '😀'}   \n\n"
+VOLUMES = f"  volumes:\n    - name: {NAME}-no-token\n      downwardAPI: {{}}\n"
 
 
 def text_of(*contents):
-    return run(*contents).data.decode()
+    return run(*contents, keep_liveness="false").data.decode()
 
 
 def without_sidecar(text):
     start = text.index(f"    - name: {NAME}\n")
-    return text[:start] + text[text.index("type: RuntimeDefault\n") + 21 :]
+    return text[:start] + text[text.index("readOnly: true\n") + 15 :]
 
 
 def test_comments_order_and_spelling_stay():
@@ -64,7 +65,7 @@ spec:
         failureThreshold: 0x3
       stdin: y
 """
-    assert without_sidecar(text_of(HEAD + before)).split("\n", 3)[3] == after
+    assert without_sidecar(text_of(HEAD + before)).split("\n", 3)[3] == after + VOLUMES
 
 
 def test_other_documents_come_out_byte_for_byte():
@@ -93,7 +94,7 @@ def test_the_encoding_and_the_line_breaks_stay(mark, encoding, line_break):
         return mark + text.replace("\n", line_break).encode(encoding)
 
     text = f"{OTHER}---\n{PLAIN}"
-    assert run(saved(text)).data == saved(text_of(text))
+    assert run(saved(text), keep_liveness="false").data == saved(text_of(text))
 
 
 @pytest.mark.parametrize("empty", ["", " []", " null", " ~  # none", " !!seq []"])
@@ -123,7 +124,7 @@ other: {{probe: *probe, handler: *handler, merged: {{<<: *probe, a: 1}}}}
     assert found["spec"]["containers"][0] == {
         "name": "app",
         "readinessProbe": READY | {"periodSeconds": 5},
-        "livenessProbe": LIVE | {"periodSeconds": 9},
+        "livenessProbe": LIVE | {"periodSeconds": 9, "failureThreshold": 7},
         "ports": [{"containerPort": 8400, "name": "app"}],
     }
     assert "<<: *probe\n" in after
@@ -134,7 +135,7 @@ def test_for_kubernetes_a_later_key_or_merge_wins():
     twice = PLAIN + "      grpc: {port: 1}\n"
     merged = PLAIN + "      <<: {grpc: {port: 1}}\n"
     for text in map(text_of, (twice, merged)):
-        assert "value: localhost:1\n" in text
+        assert "$(POD_IP):1" in text
         assert yaml.safe_load(text)["spec"]["containers"][0]["readinessProbe"] == READY
 
 

@@ -42,6 +42,12 @@ def controller_warning(found: Field, controller: Field, outcome: PodOutcome) -> 
     return found.warning(text)
 
 
+def strict_owner_warning(found: Field, owner: Field) -> Note:
+    """The admission policy is no way out here, since it skips such a pod too."""
+    name = ObjectName("", owner["kind"].text(), owner["name"].text())
+    return found.warning(f"stays as it is: {name} replaces a pod that has an added container")
+
+
 def deployer_warnings(
     found: Field, name: ObjectName, outcome: PodOutcome, request: InjectRequest
 ) -> Iterator[Note]:

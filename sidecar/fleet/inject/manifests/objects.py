@@ -15,6 +15,7 @@ from sidecar.fleet.kubernetes.workloads import (
     ObjectName,
     api_group,
     controller_of,
+    strict_owner_of,
 )
 from sidecar.fleet.rules import PREFIX
 from sidecar.fleet.yaml_edit.scalars import as_key
@@ -126,6 +127,8 @@ def _visit_workload(
         pod = pod[key]
     notes: list[Note] = []
     outcome = act(pod, found, request, notes)
+    if outcome.change == "add" and (owner := strict_owner_of(found)):
+        return Visit(name, found.path, [managers.strict_owner_warning(found, owner)])
     if controller is None:
         notes += managers.deployer_warnings(found, name, outcome, request)
     elif not by_workload:

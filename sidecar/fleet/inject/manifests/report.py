@@ -1,4 +1,4 @@
-"""What `inject` says of its input: a line for each note, then the common warnings, then a count."""
+"""What `inject` says of its input: a line for each note, then the common notes, then a count."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -31,17 +31,20 @@ def report(
 ) -> InjectReport:
     lines: list[str] = []
     rows: list[table.TableRow] = []
-    common: dict[str, list[ObjectName]] = {}
+    common: dict[tuple[str, str], list[ObjectName]] = {}
     for located in found:
         visit, said = located.visit, _notes(located, surroundings)
         for where, note in said:
+            if check_only and not note.warning:
+                continue
             if note.common:
-                common.setdefault(note.text, []).append(visit.name)
-            elif note.warning or not check_only:
+                level = "warning" if note.warning else "note"
+                common.setdefault((level, note.text), []).append(visit.name)
+            else:
                 lines.append(_line(where, visit.name, note))
         if check_only and (row := table.row(visit, [note for _, note in said])):
             rows.append(row)
-    lines += [f"warning: {_some_of(names)}: {text}" for text, names in common.items()]
+    lines += [f"{level}: {_some_of(names)}: {text}" for (level, text), names in common.items()]
     lines.append(_count([each.visit for each in found], check_only=check_only))
     return InjectReport(lines, rows)
 

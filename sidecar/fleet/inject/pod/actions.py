@@ -6,16 +6,22 @@ from typing import Any, NamedTuple
 from sidecar.fleet.inject.options import InjectOptions, from_annotations
 from sidecar.fleet.inject.pod import parts, record
 from sidecar.fleet.inject.pod.add import add_sidecar
+from sidecar.fleet.inject.pod.earlier import is_earlier
 from sidecar.fleet.inject.pod.pre_stop import GRACE
 from sidecar.fleet.inject.pod.retrofit import retrofit
 from sidecar.fleet.inject.pod.undo import mounted_by_others, original_of
 from sidecar.fleet.inject.pod.upgrade import Reinjection
-from sidecar.fleet.kubernetes.fields import Field, Note, UncertainError
+from sidecar.fleet.inject.probes.liveness import THRESHOLD
+from sidecar.fleet.kubernetes.fields import Field, Note, UncertainError, all_containers
 from sidecar.fleet.kubernetes.pods import find_sidecar
 from sidecar.parsing.text import escape
 
 _NO_RECORD = (
     "it has no record of its original, as the library chart, the policy and inject 0.1.0 keep none"
+)
+_NEEDS_IMAGE = (
+    "stays as it is: its sidecar is from an earlier release, whose image cannot run in this"
+    " release's form; give this release's image with --image"
 )
 
 
@@ -89,6 +95,10 @@ def _remove(pod: Field, owner: Field, sidecar: Field, notes: list[Note]) -> PodO
 def _upgrade(
     pod: Field, owner: Field, sidecar: Field, request: InjectRequest, notes: list[Note]
 ) -> PodOutcome:
+    names_image = "image" in request.flags | from_annotations(owner, pod, only="image")
+    if is_earlier(sidecar) and not (names_image or request.check_only):
+        notes.append(owner.warning(_NEEDS_IMAGE))
+        return PodOutcome(pod.value)
     new = Field(_upgraded(pod, owner, sidecar, request, notes))
     if find_sidecar(new["spec"]) is None:
         notes.append(owner.warning("loses the sidecar, which its original would no longer get"))
@@ -106,13 +116,12 @@ def _upgraded(
     flags = request.flags
     if (written := record.read(pod)) is not None:
         try:
-            reinjection = Reinjection(pod, owner, sidecar, written)
+            return Reinjection(pod, owner, sidecar, written).run(flags, request.forget, notes)
         except UncertainError:
             if "cpu-request" in written.flags.keys() - request.forget:
                 flags = {"cpu-request": written.flags["cpu-request"]} | flags
-        else:
-            return reinjection.run(flags, request.forget, notes)
-    return retrofit(pod, owner, sidecar, {"image": sidecar["image"].text()} | flags, notes)
+    flags = {"image": sidecar["image"].text()} | flags
+    return retrofit(pod, owner, sidecar, written, flags, notes)
 
 
 def _changed_parts(old: Field, new: Field) -> list[str]:
@@ -127,8 +136,11 @@ def _changed_parts(old: Field, new: Field) -> list[str]:
     if old["spec"][GRACE].value != new["spec"][GRACE].value:
         changed.append(GRACE)
     for before, after in zip(_apps(old), _apps(new), strict=True):
+        name = before["name"].text()
         if before["lifecycle"].value != after["lifecycle"].value:
-            changed.append(f"preStop of {before['name'].text()}")
+            changed.append(f"preStop of {name}")
+        if before["livenessProbe"][THRESHOLD].value != after["livenessProbe"][THRESHOLD].value:
+            changed.append(f"{THRESHOLD} of {name}")
     if changed:
         return changed
     if was.flags != now.flags:
@@ -140,4 +152,4 @@ def _changed_parts(old: Field, new: Field) -> list[str]:
 
 def _apps(pod: Field) -> list[Field]:
     sidecar = find_sidecar(pod["spec"])
-    return [each for each in pod["spec"]["containers"].items() if each != sidecar]
+    return [each for each in all_containers(pod["spec"]) if each != sidecar]

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sidecar.core.vocabulary import Probe
 from sidecar.errors import SettingError
 from sidecar.fleet.inject.options import InjectOptions, from_annotations
 from sidecar.fleet.inject.pod import container, handlers, parts, ports, pre_stop, record
 from sidecar.fleet.inject.pod.risks import checks_risks, pod_risks
+from sidecar.fleet.inject.probes import liveness
+from sidecar.fleet.inject.probes.lent_volumes import WithheldError
 from sidecar.fleet.inject.probes.listed import list_probes, other_clients
 from sidecar.fleet.inject.probes.mounts import Access, mount_of
 from sidecar.fleet.inject.probes.plan import Plan, make_plan
@@ -37,6 +38,9 @@ def add_sidecar(pod: Field, owner: Field, flags: InjectOptions, notes: list[Note
     annotated = from_annotations(owner, pod)
     try:
         injected = _inject(pod, owner, flags | annotated, annotated, notes)
+    except WithheldError as error:
+        notes.append(owner.warning(f"stays as it is: {error}"))
+        return pod.value
     except (SettingError, UncertainError) as error:
         holder = pod if from_annotations(pod) else owner
         raise holder["metadata"]["annotations"].error(str(error)) from None
@@ -69,9 +73,8 @@ def _inject(
     if why := _obstacle(spec, options):
         notes.append(owner.warning(f"stays as it is: {why}"))
         return None
-    if options.get("keep-liveness"):
-        grpc = [site for site in grpc if site.probe is not Probe.LIVENESS]
     options, secrets = mount_secrets(pre_stop.with_drain_delay(options))
+    grpc = liveness.without_kept_liveness(grpc, listed, options, notes)
     questions, access = questions_of(spec, grpc, listed, options, notes)
     if not questions and not opted_in:
         return None
@@ -92,16 +95,17 @@ def _assemble(
 ) -> Field:
     """`spec` is the pod's, with any probes that the annotation `probes` adds."""
     plan = _plan(spec, questions, options, access, secrets)
-    own_volumes = [*secrets, container.CONFIG] if plan.file else secrets
-    sidecar = container.sidecar(plan, options, access, questions, own_volumes)
+    volumes, mounts = container.storage(plan, access, secrets)
+    sidecar = container.sidecar(plan, options, access, questions, mounts)
 
     notes.append(Note(spec.path, f"added the sidecar, on port {plan.config.listen.port}"))
     spec = handlers.point_at_sidecar(spec, questions, plan, options, notes)
-    if options.get("keep-liveness"):
+    spec = liveness.outlast_sidecar(spec, [each.site for each in questions], notes)
+    if options.get("keep-liveness") is True:
         spec = handlers.mend_kept_liveness(spec, plan.config, notes)
     spec = pre_stop.add_sleep(spec, options.get("pre-stop-sleep", 0), notes)
     spec = _with_container(spec, sidecar, [each.site for each in questions])
-    spec = _with_volumes(spec, own_volumes)
+    spec = _with_volumes(spec, volumes)
     risks = pod_risks(pod["spec"], spec, plan.config, access.user.get("runAsUser"))
     notes += map(spec.warning, [*risks, *checks_risks(questions, options)])
     return _with_spec(pod, spec, plan)

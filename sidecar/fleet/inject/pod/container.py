@@ -1,13 +1,14 @@
 """The sidecar's container and volumes. A test holds them equal to the library chart's."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from sidecar.core.specs import Config
 from sidecar.core.vocabulary import Probe
 from sidecar.fleet.chart_defaults import SECURITY_CONTEXT, SIDECAR_PROBES, START_COMMAND
+from sidecar.fleet.inject import pod_address
 from sidecar.fleet.inject.options import InjectOptions
-from sidecar.fleet.inject.pod import ports, resources
+from sidecar.fleet.inject.pod import ports
 from sidecar.fleet.inject.probes.mounts import Access
 from sidecar.fleet.inject.probes.plan import Plan
 from sidecar.fleet.inject.probes.secrets import DIRECTORY, Mounted
@@ -18,9 +19,14 @@ from sidecar.fleet.kubernetes.pods import DRAIN
 from sidecar.fleet.rules import (
     CONFIG_ANNOTATION,
     GRPC_PORT_NAME,
+    NO_TOKEN_VOLUME,
+    POD_IP_VARIABLE,
     PORT_NAME,
     PRESENT_LABEL,
+    TOKEN_DIRECTORY,
+    TOKEN_MENTION,
 )
+from sidecar.fleet.sizes import for_pod
 from sidecar.parsing.flags import PROGRAM
 from sidecar.settings.model import ENV_PREFIX
 
@@ -31,6 +37,26 @@ _ANNOTATION = {"fieldPath": f"metadata.annotations['{CONFIG_ANNOTATION}']"}
 CONFIG = Mounted(
     "config", {"downwardAPI": {"items": [{"path": "config.yaml", "fieldRef": _ANNOTATION}]}}
 )
+NO_TOKEN = Mounted(NO_TOKEN_VOLUME, {"downwardAPI": {}})
+NO_TOKEN_MOUNT = NO_TOKEN.mount | {"mountPath": TOKEN_DIRECTORY}
+"""Kubernetes adds the service account's token only to a container that has no mount here."""
+
+
+def names_token(texts: Iterable[str]) -> bool:
+    return any(TOKEN_MENTION in text for text in texts)
+
+
+def storage(
+    plan: Plan, access: Access, secrets: Sequence[Mounted]
+) -> tuple[list[Mounted], list[dict[str, Any]]]:
+    """The volumes that the pod gains, and the sidecar's mounts."""
+    volumes = [*secrets, CONFIG] if plan.file else list(secrets)
+    mounts = [each.mount for each in volumes]
+    if not names_token([plan.file, *plan.settings.values()]):
+        volumes.append(NO_TOKEN)
+        mounts.append(NO_TOKEN_MOUNT)
+    lent_volumes, lent_mounts = access.lent()
+    return volumes + lent_volumes, mounts + lent_mounts
 
 
 def variable_name(setting: str) -> str:
@@ -52,7 +78,7 @@ def sidecar(
     options: InjectOptions,
     access: Access,
     questions: Sequence[ProbeQuestion],
-    own: Sequence[Mounted],
+    mounts: Sequence[dict[str, Any]],
 ) -> dict[str, Any]:
     """`questions` are those of the probes that will ask it. Raises SettingError."""
     for_liveness = any(each.site.probe is Probe.LIVENESS for each in questions)
@@ -62,7 +88,7 @@ def sidecar(
         "image": options["image"],
         "imagePullPolicy": options.get("image-pull-policy", "IfNotPresent"),
         "restartPolicy": "Always" if options.get("native", True) else None,
-        "env": [*access.variables.values(), *_env(plan, questions)],
+        "env": [pod_address.ENTRY, *access.variables.values(), *_env(plan, questions)],
         "ports": _ports(plan.config, access.spec),
         "livenessProbe": ping | SIDECAR_PROBES["liveness"],
         "lifecycle": {
@@ -70,9 +96,9 @@ def sidecar(
             "preStop": {"exec": {"command": DRAIN}},
         },
         "terminationMessagePolicy": "FallbackToLogsOnError",
-        "resources": resources.for_pod(access.spec, options, for_liveness=for_liveness),
+        "resources": for_pod(access.spec, options, for_liveness=for_liveness),
         "securityContext": run_as(SECURITY_CONTEXT | access.user, options, access.spec),
-        "volumeMounts": [*(each.mount for each in own), *access.mounts.values()],
+        "volumeMounts": list(mounts),
     }
     return {key: value for key, value in container.items() if value}
 
@@ -83,12 +109,15 @@ def _env(plan: Plan, questions: Sequence[ProbeQuestion]) -> list[dict[str, str]]
         settings["config"] = f"{DIRECTORY}/{CONFIG.folder}/config.yaml"
     in_headers = [name for each in questions for name in each.variables]
     return [
-        {
-            "name": variable_name(name),
-            "value": escape_references(text, in_headers if name == "rpc-header" else ()),
-        }
+        variable(name, text, in_headers if name == "rpc-header" else ())
         for name, text in sorted(settings.items())
     ]
+
+
+def variable(setting: str, text: str, live: Sequence[str] = ()) -> dict[str, str]:
+    """The kubelet expands $(POD_IP) in it, and the `live` variables, but nothing else."""
+    value = escape_references(text, {POD_IP_VARIABLE, *live})
+    return {"name": variable_name(setting), "value": value}
 
 
 def _ports(config: Config, spec: Field) -> list[dict[str, Any]]:

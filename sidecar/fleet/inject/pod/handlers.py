@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sidecar.core.specs import Config
+from sidecar.core.specs import CheckSpec, Config
 from sidecar.core.vocabulary import Probe
 from sidecar.fleet.inject.options import InjectOptions
 from sidecar.fleet.inject.pod.container import http_get
 from sidecar.fleet.inject.pod.risks import common_risks, probe_risks
+from sidecar.fleet.inject.pod_address import with_stand_in
+from sidecar.fleet.inject.probes.liveness import credentials
 from sidecar.fleet.inject.probes.plan import Plan
 from sidecar.fleet.inject.probes.translate import ProbeQuestion, read_call
 from sidecar.fleet.kubernetes.fields import (
@@ -18,6 +20,7 @@ from sidecar.fleet.kubernetes.fields import (
     with_handler,
 )
 from sidecar.fleet.kubernetes.pods import Site, grpc_sites
+from sidecar.fleet.rules import POD_IP_REFERENCE
 from sidecar.parsing.address import Address, TcpAddress, parse_target
 
 
@@ -34,7 +37,8 @@ def point_at_sidecar(
         site = question.site
         path = plan.path(site.probe, asked)
         spec = _with_handler(spec, site, {"httpGet": http_get(plan.config, path)})
-        notes.append(Note(site.field.path, f"{site.label} now asks {path} ({asked[0].kind})"))
+        text = f"{site.label} now asks {path} ({_described(asked[0], question)})"
+        notes.append(Note(site.field.path, text))
         for risk in probe_risks(question, asked, options):
             text = f"container {site.name}: {risk}"
             warnings.setdefault(text, site.field.warning(text))
@@ -42,6 +46,13 @@ def point_at_sidecar(
             warnings[risk] = Note(site.field.path, risk, warning=True, common=True)
     notes += warnings.values()
     return spec
+
+
+def _described(check: CheckSpec, question: ProbeQuestion) -> str:
+    """The check was read with localhost in the place of the pod's address."""
+    if POD_IP_REFERENCE in question.connection.get("target", ""):
+        return str(check.kind).replace("localhost:", f"{POD_IP_REFERENCE}:", 1)
+    return str(check.kind)
 
 
 def mend_kept_liveness(spec: Field, config: Config, notes: list[Note]) -> Field:
@@ -61,12 +72,10 @@ def mend_kept_liveness(spec: Field, config: Config, notes: list[Note]) -> Field:
 def _plaintext_port(site: Site) -> int | None:
     try:
         connection = read_call(site).connection
-        target = parse_target(connection.get("target", ""))
+        target = parse_target(with_stand_in(connection.get("target", "")))
     except (UncertainError, ValueError):
         return None
-    if target.tls or any(name.startswith(("tls", "spiffe")) for name in connection):
-        return None
-    return _local_port(target.address)
+    return None if "TLS" in credentials(connection) else _local_port(target.address)
 
 
 def _local_port(address: Address) -> int | None:

@@ -5,11 +5,16 @@ import zlib
 from typing import Any
 
 from sidecar.fleet.inject.pod.record import InjectionRecord
-from sidecar.fleet.inject.probes.mounts import ACCOUNT
 from sidecar.fleet.kubernetes.fields import Field
 from sidecar.fleet.kubernetes.pods import all_sites, find_sidecar
 from sidecar.fleet.kubernetes.quantities import COUNTED, size
-from sidecar.fleet.rules import CONFIG_ANNOTATION, PRESENT_LABEL, RECORD_ANNOTATION
+from sidecar.fleet.rules import (
+    CONFIG_ANNOTATION,
+    NO_TOKEN_VOLUME,
+    PRESENT_LABEL,
+    RECORD_ANNOTATION,
+    TOKEN_DIRECTORY,
+)
 
 _API_DEFAULTS = {
     "apiVersion": "v1",
@@ -70,4 +75,8 @@ def _goes_unsaid(key: str, value: Any) -> bool:
 
 
 def _is_account_mount(item: Any, list_name: str) -> bool:
-    return list_name == "volumeMounts" and isinstance(item, dict) and ACCOUNT in item.values()
+    """Whether it is the mount of the service account's token, which the API server adds."""
+    if list_name != "volumeMounts" or not isinstance(item, dict):
+        return False
+    is_own = str(item.get("name")).endswith(NO_TOKEN_VOLUME)
+    return item.get("mountPath") == TOKEN_DIRECTORY and not is_own

@@ -2,18 +2,21 @@
 
 It is a JSON object, in which a key with nothing to say is left out:
 
-    probes   the handlers that the sidecar's replaced, by container and then by probe
-    tcp      in the same form, those that became tcpSocket
-    added    by container, the probes that were absent
-    sleeps   by container, the seconds of the preStop sleep that it got
-    grace    the grace period before the sleep was added to it, if the pod gave one
-    flags    the options that came from flags, as text; the image is in the container
-    volumes  the names of those that were added
-    empty    each field that was there, but null or empty, with that value; a container's is
-             named CONTAINER.FIELD
-    sum      a checksum of what was written, which tells whether it has been edited since
+    version     the number of this form
+    probes      the handlers that the sidecar's replaced, by container and then by probe
+    tcp         in the same form, those that became tcpSocket
+    added       by container, the probes that were absent
+    thresholds  by container, the failureThreshold that its liveness probe was raised `to`, and
+                the one that it came `from` if it gave one
+    sleeps      by container, the seconds of the preStop sleep that it got
+    grace       the grace period before the sleep was added to it, if the pod gave one
+    flags       the options that came from flags, as text; the image is in the container
+    volumes     the names of those that were added
+    empty       each field that was there, but null or empty, with that value; a container's is
+                named CONTAINER.FIELD
+    sum         a checksum of what was written, which tells whether it has been edited since
 
-0.2.0 wrote only probes, flags, volumes and empty.
+0.2.0 wrote only probes, flags, volumes and empty. 0.3.0 wrote all but version and thresholds.
 """
 
 import json
@@ -23,6 +26,7 @@ from typing import Any, NoReturn
 from sidecar.errors import SettingError
 from sidecar.fleet.inject.options import InjectOptions, read_default
 from sidecar.fleet.inject.pod.pre_stop import GRACE
+from sidecar.fleet.inject.probes.liveness import THRESHOLD
 from sidecar.fleet.kubernetes.fields import (
     Field,
     all_containers,
@@ -36,15 +40,20 @@ from sidecar.parsing import yaml_nodes
 
 Handlers = dict[str, dict[str, dict[str, Any]]]
 
+VERSION = 3
+"""The first two forms have no number."""
+
 _MAX_DIGITS = 100
 _MAX_VALUES = 1_000_000
 
 
 @dataclass
 class InjectionRecord:
+    version: int | None = None
     probes: Handlers = field(default_factory=dict)
     tcp: Handlers = field(default_factory=dict)
     added: dict[str, list[str]] = field(default_factory=dict)
+    thresholds: dict[str, dict[str, int | None]] = field(default_factory=dict)
     sleeps: dict[str, int] = field(default_factory=dict)
     grace: int | None = None
     flags: InjectOptions = field(default_factory=dict)
@@ -55,7 +64,8 @@ class InjectionRecord:
 
 def describe(before: Field, after: Field, flags: InjectOptions) -> InjectionRecord:
     """How the pod with the sidecar differs from the pod without."""
-    record = InjectionRecord(flags={name: each for name, each in flags.items() if name != "image"})
+    record = InjectionRecord(VERSION, thresholds=raised_thresholds(before, after))
+    record.flags = {name: each for name, each in flags.items() if name != "image"}
     spec, metadata = before["spec"], before["metadata"]
     now = {each["name"].text(): each for each in all_containers(after["spec"])}
     for container in all_containers(spec):
@@ -63,11 +73,26 @@ def describe(before: Field, after: Field, flags: InjectOptions) -> InjectionReco
     if record.sleeps:
         record.grace = spec[GRACE].value
         record.empty |= _empty(spec, GRACE)
-    added = after["spec"]["volumes"].items()[len(spec["volumes"].items()) :]
-    record.volumes = [volume["name"].text() for volume in added]
+    record.volumes = added_volumes(before, after)
     record.empty |= _empty(before, "metadata") | _empty(metadata, "labels", "annotations")
     record.empty |= _empty(spec, "initContainers", "volumes")
     return record
+
+
+def added_volumes(before: Field, after: Field) -> list[str]:
+    added = after["spec"]["volumes"].items()[len(before["spec"]["volumes"].items()) :]
+    return [volume["name"].text() for volume in added]
+
+
+def raised_thresholds(before: Field, after: Field) -> dict[str, dict[str, int | None]]:
+    now = {each["name"].text(): each["livenessProbe"] for each in all_containers(after["spec"])}
+    raised = {}
+    for container in all_containers(before["spec"]):
+        name, probe = container["name"].text(), container["livenessProbe"]
+        if probe and probe[THRESHOLD].value != (threshold := now[name][THRESHOLD].value):
+            was = {"from": probe[THRESHOLD].value} if THRESHOLD in probe.mapping() else {}
+            raised[name] = was | {"to": threshold}
+    return raised
 
 
 def _describe_container(before: Field, after: Field, record: InjectionRecord) -> None:
@@ -98,7 +123,7 @@ def attach(pod: Field, record: InjectionRecord, checksum: str) -> Any:
     """The pod's value, with the record among its annotations."""
     flags = {name: "none" if each is None else as_key(each) for name, each in record.flags.items()}
     entries = vars(record) | {"flags": flags, "sum": checksum}
-    said = {key: value for key, value in entries.items() if value not in (None, {}, [])}
+    said = {key: value for key, value in entries.items() if value not in (None, "", {}, [])}
     text = json.dumps(said, separators=(",", ":"), sort_keys=True)
     return with_metadata(pod, "annotations", {RECORD_ANNOTATION: text}).value
 
@@ -136,9 +161,11 @@ def _from_json(said: Field) -> InjectionRecord:
     for name, text in said["flags"].entries():
         flags |= read_default(name, text.text(), "the record")
     return InjectionRecord(
+        version=said["version"].number() or None,
         probes=_handlers(said["probes"]),
         tcp=_handlers(said["tcp"]),
         added={name: each.texts() for name, each in said["added"].entries()},
+        thresholds={name: _threshold(each) for name, each in said["thresholds"].entries()},
         sleeps={name: seconds.number() for name, seconds in said["sleeps"].entries()},
         grace=said["grace"].number() if said["grace"] else None,
         flags=flags,
@@ -146,6 +173,10 @@ def _from_json(said: Field) -> InjectionRecord:
         empty=said["empty"].mapping(),
         sum=said["sum"].text(),
     )
+
+
+def _threshold(said: Field) -> dict[str, int | None]:
+    return {end: each.number() if each else None for end, each in said.entries()}
 
 
 def _handlers(said: Field) -> Handlers:

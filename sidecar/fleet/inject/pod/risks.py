@@ -1,6 +1,5 @@
 """Warnings for a translated probe: where behaviour changes, or is at risk."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 from sidecar.core.specs import CheckSpec, Config
@@ -8,15 +7,11 @@ from sidecar.core.vocabulary import Level, Probe
 from sidecar.fleet.inject.options import InjectOptions
 from sidecar.fleet.inject.probes.dry_run import read_checks_annotation
 from sidecar.fleet.inject.probes.translate import ProbeQuestion, shares_connection
-from sidecar.fleet.inject.probes.variables import Variables
-from sidecar.fleet.kubernetes.fields import Field, strings
-from sidecar.fleet.kubernetes.pods import Site
+from sidecar.fleet.kubernetes.fields import Field
+from sidecar.fleet.kubernetes.pods import find_sidecar
 from sidecar.fleet.kubernetes.quantities import has_pod_level_resources, qos_class
 from sidecar.fleet.rules import MEMORY_FLOOR, PREFIX
 from sidecar.parsing.duration import format_duration
-
-LIVENESS_BUDGET = 20
-"""Seconds of failures that it takes to notice a hung sidecar, and to start another."""
 
 
 def probe_risks(
@@ -33,13 +28,8 @@ def probe_risks(
     kind = asked[0].kind
     if (tls := kind.peer and kind.peer.tls) and tls.verify and not (tls.ca_cert or tls.spiffe):
         yield (
-            "TLS now trusts the roots in the sidecar's image, not in the app's; for a private"
-            f" CA, name its Secret in {PREFIX}ca-secret"
-        )
-    if site.field["grpc"] and "target" not in options and _may_bind_pod_address(site):
-        yield (
-            "the kubelet asked the pod's address, and the sidecar asks localhost; make sure that"
-            " the app listens there too"
+            "no roots are named, so TLS trusts those in the sidecar's image; if the app's"
+            f" certificate is from a private CA, name that CA's Secret in {PREFIX}ca-secret"
         )
 
 
@@ -55,14 +45,6 @@ def common_risks(
         yield (
             "NOT_SERVING no longer restarts the app, as being down or silent does; if it should,"
             f" set {PREFIX}liveness-require to serving"
-        )
-    period = max(site.field["periodSeconds"].number(), 0) or 10
-    failures = max(site.field["failureThreshold"].number(), 0) or 3
-    # The first failure may come at the very moment that the sidecar goes.
-    if (failures - 1) * period < LIVENESS_BUDGET:
-        yield (
-            "liveness may give up before a hung sidecar has been replaced; make (failureThreshold"
-            f" - 1) * periodSeconds at least {LIVENESS_BUDGET}, or use --keep-liveness"
         )
     if not site.container["startupProbe"]:
         yield "there is no startupProbe, so a slow start counts against liveness; add one"
@@ -92,17 +74,9 @@ def pod_risks(before: Field, after: Field, config: Config, user: int | None) -> 
         yield f"the sidecar runs as the app's user, {user}, to open its files or socket"
     if (was := qos_class(before)) != (now := qos_class(after)):
         yield f"the sidecar's requests and limits, as given, make this {was} pod {now}"
-    if has_pod_level_resources(before):
+    sidecar = find_sidecar(after) or Field({})
+    if has_pod_level_resources(before) and not sidecar["resources"]["limits"]["memory"]:
         yield (
-            f"the sidecar shares the pod-level resources; leave it {MEMORY_FLOOR} of memory there,"
-            " and room for any request that it is given"
+            "the pod-level resources have no room to set memory aside for the sidecar, so it shares"
+            f" the app's; make the pod's memory request {MEMORY_FLOOR} more than its containers'"
         )
-
-
-def _may_bind_pod_address(site: Site) -> bool:
-    container, port = site.container, site.field["grpc"]["port"].number()
-    texts = strings([container[key].value for key in ("command", "args", "env")])
-    # A variable as an address with that port, or at the end of a value such as --host=$(POD_IP).
-    pattern = re.compile(rf"\$[({{]?(\w++)[)}}]?(?:\]?:{port}\b|$)", re.MULTILINE)
-    used = {name for text in texts for name in pattern.findall(text)}
-    return not used.isdisjoint(Variables(container).pod_addresses())

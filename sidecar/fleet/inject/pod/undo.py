@@ -5,6 +5,7 @@ from typing import Any
 
 from sidecar.fleet.inject.pod.pre_stop import DEFAULT_GRACE, GRACE, sleep_hook
 from sidecar.fleet.inject.pod.record import InjectionRecord
+from sidecar.fleet.inject.probes.liveness import THRESHOLD
 from sidecar.fleet.kubernetes.fields import (
     CONTAINER_LISTS,
     Field,
@@ -77,6 +78,8 @@ def _original_container(
             restored[key] = with_handler(site.field.value, _original_handler(site, record))
         elif site.field["tcpSocket"] and site.probe in record.tcp.get(name, {}):
             restored[key] = with_handler(site.field.value, record.tcp[name][site.probe])
+    if (raised := record.thresholds.get(name)) and restored.get("livenessProbe"):
+        restored["livenessProbe"] = _with_original_threshold(restored["livenessProbe"], raised)
     if _has_added_sleep(container, record):
         lifecycle = dict(container["lifecycle"].mapping())
         _shrink(lifecycle, "preStop", {}, empty)
@@ -89,6 +92,17 @@ def _original_handler(site: Site, record: InjectionRecord) -> dict[str, Any]:
     if handler is None:
         raise UncertainError(f"the {site.label} asks the sidecar, and has no original")
     return handler
+
+
+def _with_original_threshold(
+    probe: dict[str, Any], raised: dict[str, int | None]
+) -> dict[str, Any]:
+    """A threshold that has been edited is the user's now, and stays."""
+    if probe.get(THRESHOLD) != raised.get("to"):
+        return probe
+    if "from" in raised:
+        return probe | {THRESHOLD: raised["from"]}
+    return {key: value for key, value in probe.items() if key != THRESHOLD}
 
 
 def _has_added_sleep(container: Field, record: InjectionRecord) -> bool:

@@ -1,23 +1,53 @@
-"""`--upgrade` for a pod that has its record: the original is injected afresh."""
+"""`--upgrade` for a pod that has its record: the original is injected afresh.
 
+The record gives the original and the flags of the last run, so the result is what a first
+injection would give today. Two things are carried over besides, each as if it had been a flag:
+requests and limits that someone has edited, and a liveness probe that an earlier release
+converted by default. Any other edit is undone, and a warning names it.
+"""
+
+import json
 from contextlib import suppress
 from typing import Any
 
+from sidecar.core.vocabulary import Probe
 from sidecar.errors import SettingError
 from sidecar.fleet.inject.options import InjectOptions, from_annotations, read_default
 from sidecar.fleet.inject.pod import parts, resources
 from sidecar.fleet.inject.pod.add import add_sidecar
+from sidecar.fleet.inject.pod.earlier import is_earlier, modernised
 from sidecar.fleet.inject.pod.record import InjectionRecord
 from sidecar.fleet.inject.pod.undo import mounted_by_others, original_of
-from sidecar.fleet.kubernetes.fields import Field, ManifestError, Note, replaced
-from sidecar.fleet.kubernetes.pods import find_sidecar
+from sidecar.fleet.inject.pod_address import with_stand_in
+from sidecar.fleet.kubernetes.fields import Field, ManifestError, Note, UncertainError
+from sidecar.fleet.kubernetes.pods import (
+    Site,
+    answers_liveness,
+    find_sidecar,
+    mentions_tool,
+    sites_asking,
+)
 from sidecar.fleet.kubernetes.quantities import size
+from sidecar.fleet.rules import PREFIX
 from sidecar.fleet.sizes import OPTIONS
 from sidecar.parsing.text import escape
 
+_STILL_CONVERTED = (
+    "liveness still asks the sidecar, as if by --no-keep-liveness; to give the app its own"
+    " liveness probe back, upgrade with --set keep-liveness=auto"
+)
+_POD_ADDRESS = (
+    "a converted grpc: probe now asks the pod's address, as the kubelet does, and not localhost;"
+    f" if the app listens only on loopback, annotate the pod with {PREFIX}target: localhost:PORT"
+)
+_ONLY_THE_CONTAINER = (
+    "this release would not convert the {}, so the sidecar keeps its probes, mounts and user as"
+    " they are; follow the warning above, and upgrade again"
+)
+
 
 class Reinjection:
-    """Of one pod. Making one raises UncertainError if the record does not tell all."""
+    """Of one pod. It raises UncertainError if the pod cannot be upgraded from its original."""
 
     def __init__(self, pod: Field, owner: Field, sidecar: Field, written: InjectionRecord) -> None:
         self._pod, self._sidecar, self._written = pod, sidecar, written
@@ -25,26 +55,69 @@ class Reinjection:
         # A bare Pod is its own owner.
         self._owner = self._original if owner.path == pod.path else owner
         self._earlier = written.flags | {"image": sidecar["image"].text()}
+        # The pod to look for edits in. An earlier release's form and defaults are not edits.
+        self._current = modernised(pod, sidecar, written) if is_earlier(sidecar) else pod
 
     def run(self, flags: InjectOptions, forget: frozenset[str], notes: list[Note]) -> Any:
         """The pod's new value. Raises ManifestError."""
         # A record of 0.2.0 has no checksum, so its pod may always have been edited.
         may_be_edited = parts.checksum(self._pod, self._written) != self._written.sum
-        earlier = self._earlier
+        decided = {*flags, *forget, *from_annotations(self._owner, self._original)}
+        said: list[Note] = []
+        earlier = self._earlier | self._kept_liveness(decided, said)
         if may_be_edited:
-            earlier = earlier | self._kept_sizes({*flags, *forget}, notes)
+            earlier |= self._kept_sizes(decided, said)
         remembered = {name: each for name, each in earlier.items() if name not in forget}
         all_flags = {"image": earlier["image"]} | remembered | flags
         said_afresh: list[Note] = []
         new = Field(add_sidecar(self._original, self._owner, all_flags, said_afresh))
-        notes += [note for note in said_afresh if note.warning]
+        warnings = [note for note in said_afresh if note.warning]
+        if not self._written.version and (dropped := self._dropped_probe(new, all_flags)):
+            notes += [*warnings, self._sidecar.warning(_ONLY_THE_CONTAINER.format(dropped.label))]
+            raise UncertainError
+        notes += [*said, *warnings]
+        if not self._written.version and "target" not in decided and self._had_grpc_handler():
+            notes.append(Note(self._sidecar.path, _POD_ADDRESS, warning=True, common=True))
         if may_be_edited and (lost := self._lost_edits(new, earlier)):
             notes.append(self._lost_edits_warning(lost))
         return self._with_mounted_volumes(new)
 
-    def _kept_sizes(self, named: set[str], notes: list[Note]) -> InjectOptions:
+    def _kept_liveness(self, decided: set[str], notes: list[Note]) -> InjectOptions:
+        """Earlier releases converted liveness by default, so their record has no flag for it."""
+        if self._written.version or "keep-liveness" in {*decided, *self._earlier}:
+            return {}
+        if not answers_liveness(self._sidecar, self._pod["spec"]):
+            return {}
+        notes.append(Note(self._sidecar.path, _STILL_CONVERTED, common=True))
+        return {"keep-liveness": False}
+
+    def _dropped_probe(self, new: Field, flags: InjectOptions) -> Site | None:
+        """A probe that asks the sidecar, and that would cease to though nobody asked for that.
+
+        Its original may no longer work: the tool may have been taken out of the app's image.
+        """
+        options = flags | from_annotations(self._owner, self._original)
+        if not options.get("inject", True):
+            return None
+        sidecar = find_sidecar(new["spec"])
+        still = {site.label for site in sites_asking(sidecar, new["spec"])} if sidecar else set()
+        for site in sites_asking(self._sidecar, self._pod["spec"]):
+            is_given_back = (
+                site.probe is Probe.LIVENESS and options.get("keep-liveness") is not False
+            )
+            original = self._written.probes.get(site.name, {}).get(site.probe, {})
+            spoke_grpc = mentions_tool(Field(original)["exec"]["command"]) or "grpc" in original
+            is_wanted = spoke_grpc or "probes" in options
+            if is_wanted and not is_given_back and site.label not in still:
+                return site
+        return None
+
+    def _had_grpc_handler(self) -> bool:
+        originals = self._written.probes.values()
+        return any("grpc" in handler for probes in originals for handler in probes.values())
+
+    def _kept_sizes(self, decided: set[str], notes: list[Note]) -> InjectOptions:
         """Those that were set by hand, unless a flag or an annotation now says otherwise."""
-        decided = named | set(from_annotations(self._owner, self._original))
         sizes = {name: text for name, text in self._resized().items() if name not in decided}
         for name, text in sizes.items():
             said = f"keeps the sidecar's edited {name}, as if by --set {name}={text}"
@@ -56,8 +129,8 @@ class Reinjection:
             f"the upgrade undoes any edit to: {escape(', '.join(lost))}; to make a change last,"
             " use an annotation or --set, or edit the original"
         )
-        if not self._written.sum:
-            text += " (the record of 0.2.0 cannot tell whether there was an edit)"
+        if not self._written.version:
+            text += " (an earlier release's record cannot tell whether these were edited)"
         return self._sidecar.warning(text)
 
     def _unedited(self, flags: InjectOptions) -> Field | None:
@@ -67,19 +140,14 @@ class Reinjection:
         except ManifestError:
             return None
 
-    def _current_sidecar(self) -> Field:
-        """An early release's default request is not an edit."""
-        if self._written.sum or "cpu-request" in self._earlier:
-            return self._sidecar
-        return resources.without_early_request(self._sidecar, self._pod["spec"])
-
     def _resized(self) -> InjectOptions:
         """The requests and limits that someone has set by hand, as with `kubectl set resources`."""
         unedited = self._unedited(self._earlier)
         if unedited is None or (expected := find_sidecar(unedited["spec"])) is None:
             return {}
         options: InjectOptions = {}
-        chosen = resources.chosen_sizes(self._current_sidecar(), self._pod["spec"])
+        spec = self._current["spec"]
+        chosen = resources.chosen_sizes(find_sidecar(spec) or self._sidecar, spec)
         for name, text in chosen.items():
             side, resource = OPTIONS[name]
             if size(Field(text)) != size(expected["resources"][side][resource]):
@@ -89,13 +157,19 @@ class Reinjection:
 
     def _lost_edits(self, new: Field, earlier: InjectOptions) -> list[str]:
         """The parts that are not as `inject` would have them, and that the upgrade changes."""
-        where = self._sidecar.path[len(self._pod.path) :]
-        pod = Field(replaced(self._pod.value, where, self._current_sidecar().value))
-        current = parts.written_parts(pod, self._written)
-        changed = parts.differing(current, parts.written_parts(new, self._written))
-        unedited = self._unedited(earlier) or new
-        edited = parts.differing(current, parts.written_parts(unedited, self._written))
+        current = self._comparable(self._current)
+        changed = parts.differing(current, self._comparable(new))
+        edited = parts.differing(current, self._comparable(self._unedited(earlier) or new))
         return [name for name in changed if name in edited]
+
+    def _comparable(self, pod: Field) -> dict[str, Any]:
+        found = parts.written_parts(pod, self._written)
+        if self._written.version:
+            return found
+        # An earlier release wrote localhost where this one writes the pod's address.
+        return {
+            name: with_stand_in(json.dumps(part, sort_keys=True)) for name, part in found.items()
+        }
 
     def _with_mounted_volumes(self, new: Field) -> Any:
         """A volume that the sidecar no longer needs stays, if the app has come to mount it."""

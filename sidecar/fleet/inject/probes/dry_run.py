@@ -8,6 +8,7 @@ import yaml
 
 from sidecar.core.specs import Config
 from sidecar.errors import SettingError
+from sidecar.fleet.inject.pod_address import with_stand_in
 from sidecar.fleet.rules import PREFIX
 from sidecar.fleet.yaml_edit.tree import build
 from sidecar.parsing import yaml_nodes
@@ -28,7 +29,8 @@ def load(settings: Mapping[str, str], config: str = "") -> Config:
 
 @lru_cache(maxsize=256)
 def _load(pairs: tuple[tuple[str, str], ...], config: str) -> Config:
-    return load_alone({name.replace("-", "_"): Given(text, "") for name, text in pairs}, config)
+    given = {name.replace("-", "_"): Given(with_stand_in(text, name), "") for name, text in pairs}
+    return load_alone(given, with_stand_in(config))
 
 
 def read_checks_annotation(text: str) -> list[Any]:

@@ -10,6 +10,7 @@ from sidecar.core.vocabulary import Probe
 from sidecar.errors import SettingError
 from sidecar.fleet import chart_defaults
 from sidecar.fleet.inject.options import InjectOptions
+from sidecar.fleet.inject.pod_address import with_stand_in
 from sidecar.fleet.kubernetes.fields import Field, Note, replaced, strings
 from sidecar.fleet.kubernetes.pods import (
     Site,
@@ -30,7 +31,7 @@ def list_probes(spec: Field, options: InjectOptions) -> tuple[Field, list[Site]]
     One that was absent is there now, with the library chart's timings and no handler yet.
     """
     probes = [Probe(name) for name in listed_probes(options.get("probes", ""))]
-    if options.get("keep-liveness") and Probe.LIVENESS in probes:
+    if options.get("keep-liveness") is True and Probe.LIVENESS in probes:
         probes.remove(Probe.LIVENESS)
     if not probes or "target" not in options:
         return spec, []
@@ -49,7 +50,7 @@ def _app(spec: Field, target: str) -> Field:
     containers = spec["containers"].items()
     if len(containers) == 1:
         return containers[0]
-    address = values.target(target).address
+    address = values.target(with_stand_in(target)).address
     if not isinstance(address, TcpAddress):
         raise SettingError("probes: with several containers, only a TCP target tells the app")
     declaring = [each for each in containers if address.port in declared_tcp_ports(each)]
@@ -70,7 +71,7 @@ def other_clients(spec: Field, listed: list[Site], options: InjectOptions) -> It
             for site in sites_of(container)
             if runs_other_client(site.field["exec"]["command"])
             and site.field.path not in settled
-            and not (site.probe is Probe.LIVENESS and options.get("keep-liveness"))
+            and (site.probe is not Probe.LIVENESS or options.get("keep-liveness") is False)
         ]
         names = ",".join(site.probe for site in found)
         for site in found:

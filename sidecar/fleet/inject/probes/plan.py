@@ -18,9 +18,12 @@ from sidecar.fleet.inject.options import SETTINGS, InjectOptions
 from sidecar.fleet.inject.probes import dry_run
 from sidecar.fleet.inject.probes.translate import CONNECTION, ProbeQuestion, shares_connection
 from sidecar.fleet.kubernetes.pods import ORDER
-from sidecar.fleet.rules import EMPTY_SERVICE_CHECK, liveness_stays_strict
+from sidecar.fleet.rules import EMPTY_SERVICE_CHECK, WATCHDOG, liveness_stays_strict
 from sidecar.fleet.yaml_edit.render import block
 from sidecar.settings import values
+
+POD_SETTINGS = {"wait-for-files": "true", "watchdog": WATCHDOG}
+"""The defaults that a sidecar has only in a pod."""
 
 _PLAIN_SERVICE = re.compile(rf"(?!{EMPTY_SERVICE_CHECK}$)[\w./-]*", re.ASCII)
 
@@ -57,7 +60,7 @@ class _PlannedCheck:
 
 def make_plan(questions: Sequence[ProbeQuestion], options: InjectOptions, listen: str) -> Plan:
     """Raises SettingError."""
-    settings = {"listen": listen, "wait-for-files": "true"}
+    settings = {"listen": listen, **POD_SETTINGS}
     settings |= {name: options[name] for name in SETTINGS if name in options}
     settings["timeout"] = min((each.timeout for each in questions), key=values.duration)
     if shares_connection(questions):
@@ -71,7 +74,7 @@ def make_plan(questions: Sequence[ProbeQuestion], options: InjectOptions, listen
 
 def _variables_are_enough(questions: Sequence[ProbeQuestion], options: InjectOptions) -> bool:
     return (
-        shares_connection(questions)
+        all(each.connection == questions[0].connection for each in questions)
         and "checks" not in options
         and len({(each.site.container.path, each.timeout) for each in questions}) == 1
         and all(_PLAIN_SERVICE.fullmatch(name) for each in questions for name in each.services)
@@ -168,7 +171,9 @@ def _plan_checks(
     by_question = []
     for each in questions:
         container, own = each.site.name, []
-        connection = {name: text for name, text in each.connection.items() if name not in settings}
+        connection = {
+            name: text for name, text in each.connection.items() if settings.get(name) != text
+        }
         for number, service in enumerate(each.services, 1):
             name = f"{container}.{each.site.probe}" + (f".{number}" if number > 1 else "")
             check = _PlannedCheck(name, container, connection | {"service": service}, each.timeout)

@@ -7,6 +7,7 @@ from sidecar.core.specs import MAX_CHECKS
 from sidecar.errors import SettingError
 from sidecar.fleet.inject.options import InjectOptions
 from sidecar.fleet.inject.probes.exec_probe import HandlerCall
+from sidecar.fleet.inject.probes.lent_volumes import WithheldError
 from sidecar.fleet.inject.probes.mounts import Access
 from sidecar.fleet.inject.probes.translate import (
     ProbeQuestion,
@@ -22,7 +23,7 @@ from sidecar.settings import values
 class _Translation(NamedTuple):
     questions: list[ProbeQuestion]
     access: Access
-    doubts: list[tuple[Site, str]]
+    doubts: list[tuple[Site, UncertainError]]
     """The probes that were not understood, each with the reason."""
 
 
@@ -33,7 +34,10 @@ def questions_of(
     options: InjectOptions,
     notes: list[Note],
 ) -> tuple[list[ProbeQuestion], Access]:
-    """For the gRPC probes, and those that `probes` lists. Raises SettingError."""
+    """For the gRPC probes, and those that `probes` lists.
+
+    Raises SettingError, and WithheldError if no probe at all may be converted.
+    """
     containers = {site.container.path for site in (*grpc, *listed)}
     if len(containers) > MAX_CHECKS:
         raise spec.error(f"more than {MAX_CHECKS} containers have gRPC probes")
@@ -41,6 +45,8 @@ def questions_of(
         raise SettingError("target would make several containers ask the same app; remove it")
     questions, access, doubts = _translate_all(spec, grpc, options)
     for site, why in doubts:
+        if listed and isinstance(why, WithheldError):
+            raise why  # the listed probes would otherwise ask without its TLS
         if site.field.path in [each.field.path for each in listed]:
             text = f"asks what the annotations say, so give its service and TLS there: {why}"
         else:
@@ -80,7 +86,7 @@ def _translate_all(spec: Field, found: Sequence[Site], options: InjectOptions) -
                 raise UncertainError("with native false, the sidecar starts after this container")
             questions.append(translate(site, options, trial))
         except UncertainError as error:
-            doubts.append((site, str(error)))
+            doubts.append((site, error))
         else:
             access = trial
     if shares_connection(questions) or not any(each.variables for each in questions):
@@ -88,7 +94,7 @@ def _translate_all(spec: Field, found: Sequence[Site], options: InjectOptions) -
 
     # Several connections take a config file, in which the kubelet expands no variable.
     why = "its headers need variables, which works only where all gRPC probes connect alike"
-    doubts += [(each.site, why) for each in questions if each.variables]
+    doubts += [(each.site, UncertainError(why)) for each in questions if each.variables]
     rest = _translate_all(spec, [each.site for each in questions if not each.variables], options)
     return rest._replace(doubts=doubts + rest.doubts)
 

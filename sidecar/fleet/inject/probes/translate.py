@@ -6,12 +6,15 @@ from typing import NamedTuple
 from sidecar.core.specs import FileUse, Use
 from sidecar.errors import SettingError
 from sidecar.fleet.inject.options import InjectOptions
+from sidecar.fleet.inject.pod_address import with_stand_in
 from sidecar.fleet.inject.probes import dry_run
 from sidecar.fleet.inject.probes.exec_probe import HandlerCall, read_command
+from sidecar.fleet.inject.probes.lent_volumes import WithheldError
 from sidecar.fleet.inject.probes.mounts import Access
 from sidecar.fleet.inject.probes.variables import Variables
 from sidecar.fleet.kubernetes.fields import Field, UncertainError
 from sidecar.fleet.kubernetes.pods import Site
+from sidecar.fleet.rules import POD_IP_REFERENCE, PREFIX
 from sidecar.parsing.address import Address, UnixAddress
 from sidecar.parsing.duration import format_duration
 from sidecar.settings import values
@@ -26,6 +29,7 @@ _FILES = {
     "tls-client-cert": Use.PUBLIC,
     "tls-client-key": Use.SECRET,
 }
+TLS_SWITCHES = ("tls", "tls-no-verify", "spiffe")
 _MODES = {"": {}, "Plaintext": {}, "TLS": {"tls-no-verify": "true"}}  # as the kubelet
 
 
@@ -43,7 +47,12 @@ class ProbeQuestion(NamedTuple):
 
 
 def shares_connection(questions: Sequence[ProbeQuestion]) -> bool:
-    return all(each.connection == questions[0].connection for each in questions)
+    """Whether all reach one app in one way, be it on the pod's address or on localhost."""
+    ways = [
+        {**each.connection, "target": with_stand_in(each.connection.get("target", ""))}
+        for each in questions
+    ]
+    return all(way == ways[0] for way in ways)
 
 
 def read_call(site: Site) -> HandlerCall:
@@ -64,6 +73,11 @@ def translate(site: Site, options: InjectOptions, access: Access) -> ProbeQuesti
         call = call._replace(variables=(), warnings=())
     # The probe's own address does not have to be valid if an annotation replaces it.
     _validate(call.connection | {"target": ":1"} if "target" in options else call.connection)
+    if _trusts_the_apps_roots(call.connection, options):
+        raise WithheldError(
+            "it trusts the roots in the app's image, which the sidecar does not have; put them in"
+            f" a Secret as ca.crt, and name that in the annotation {PREFIX}ca-secret"
+        )
     references = "".join(f"$({name})" for name in call.variables)
     access.carry(Variables(site.container).needed_by(references))
     own = {name: text for name, text in call.connection.items() if name not in options}
@@ -78,13 +92,20 @@ def translate(site: Site, options: InjectOptions, access: Access) -> ProbeQuesti
     return ask(site, options, call, spoke_grpc=True)
 
 
+def _trusts_the_apps_roots(connection: Mapping[str, str], options: InjectOptions) -> bool:
+    settings = {**connection, **options}
+    switches = {name: values.boolean(settings.get(name, False)) for name in TLS_SWITCHES}
+    needs_no_roots = switches["tls-no-verify"] or switches["spiffe"] or not switches["tls"]
+    return "tls" in connection and not needs_no_roots and "tls-ca-cert" not in settings
+
+
 def _borrow_files(connection: dict[str, str], site: Site, access: Access) -> dict[str, str]:
     """The connection, with its certificates and sockets where the sidecar finds them."""
     moved = dict(connection)
     for name, use in _FILES.items():
         if name in moved:
             moved[name] = access.borrow(FileUse(moved[name], use), site.container)
-    if "target" in moved:
+    if "target" in moved and not site.field["grpc"]:
         moved["target"] = _reach(values.target(moved["target"]).address, Use.SOCKET, site, access)
     if "spiffe-socket" in moved:
         agent = _reach(values.agent(moved["spiffe-socket"]), Use.OPEN_SOCKET, site, access)
@@ -125,7 +146,8 @@ def _read_grpc(handler: Field) -> HandlerCall:
         raise UncertainError("it has a field other than port, service and mode")
     if (mode := _MODES.get(handler["mode"].text())) is None:
         raise UncertainError("its mode is neither Plaintext nor TLS")
-    return HandlerCall({"target": f"localhost:{port}", **mode}, handler["service"].text())
+    # The kubelet asks the pod's address too, so an app that only loopback reaches is not ready.
+    return HandlerCall({"target": f"{POD_IP_REFERENCE}:{port}", **mode}, handler["service"].text())
 
 
 def _validate(connection: Mapping[str, str]) -> None:

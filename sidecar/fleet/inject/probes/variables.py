@@ -43,13 +43,6 @@ class Variables:
     def literal(self, name: str) -> str:
         return self._entries[name]["value"].text() if name in self else ""
 
-    def pod_addresses(self) -> list[str]:
-        return [
-            name
-            for name, entry in self._entries.items()
-            if entry["valueFrom"]["fieldRef"]["fieldPath"].text().startswith("status.podIP")
-        ]
-
     def expand_in_probe(self, text: str, *, keep_indirect: bool = False) -> str:
         size = len(text)
 
