@@ -12,6 +12,7 @@ from functools import partial
 from sidecar import __version__
 from sidecar.checks.build import build_check
 from sidecar.checks.channel import hold_core
+from sidecar.checks.foresight import why_it_never_passes
 from sidecar.checks.resources import Resources
 from sidecar.checks.subprocesses import Children
 from sidecar.core.cache import GRACE, Cache
@@ -26,7 +27,7 @@ from sidecar.listener.gate import Gate
 from sidecar.listener.sockets import bind
 from sidecar.log.changes import ChangeLog
 from sidecar.parsing.address import overlap
-from sidecar.parsing.text import quote
+from sidecar.parsing.text import escape, quote
 from sidecar.server.app import application
 from sidecar.server.grpc import GrpcListener
 from sidecar.server.metrics import CheckStats, Metrics
@@ -146,7 +147,10 @@ async def run(
 
 
 async def rehearse(config: Config) -> None:
-    """Raise the SettingError that `run` would, as far as that needs no binding and no contact."""
+    """Raise the SettingError that `run` would, as far as that needs no binding and no contact.
+
+    Also raise one for a check that `run` would start with, but that could never pass.
+    """
     http, grpc = config.listen, config.grpc_listen
     if grpc is not None and grpc.port != 0 and overlap(http, grpc):  # `run` learns it by binding
         raise SettingError(
@@ -155,6 +159,8 @@ async def rehearse(config: Config) -> None:
     resources = Resources()
     for spec in config.checks:
         build_check(spec, resources)
+        if why := why_it_never_passes(spec.kind, wait_for_files=config.wait_for_files):
+            raise SettingError(f"check {quote(spec.name)} can never pass: {escape(why)}")
     if config.listen_tls:
         resources.credentials.add_server(config.listen_tls)
     await resources.credentials.load_files(wait_for_files=config.wait_for_files)

@@ -17,11 +17,13 @@ from sidecar.fleet import rules
 from sidecar.settings.declare import about, form, spell
 from sidecar.settings.kinds import KINDS
 from sidecar.settings.model import GROUPS, TopLevel
+from tools.generate_protos import compiled
 from tools.generate_rules import for_library, for_policy
 
 ROOT = Path(__file__).parents[1]
 LIBRARY = ROOT / "charts/grpc-health-sidecar"
 POLICY = ROOT / "charts/grpc-health-sidecar-policy"
+PROTOS = ROOT / "sidecar/parsing/protos"
 
 _MARKED = re.compile(r"(`make generate`: begin[^\n]*\n).*?([^\n]*`make generate`: end)", re.DOTALL)
 _VERSION = re.compile(r'((?:[vV]ersion|tag)(?:: |=)"?)\d+\.\d+\.\d+')
@@ -42,6 +44,7 @@ def files() -> dict[Path, str]:
         POLICY / "templates/_names.tpl": _template(
             "grpc-health-sidecar-policy.names", for_policy()
         ),
+        PROTOS / "compiled.py": _formatted(compiled(PROTOS)),
         **_versioned(),
     }
 

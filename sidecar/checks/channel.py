@@ -1,6 +1,7 @@
 """gRPC channels, with the options that keep a health check honest."""
 
 import asyncio
+import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import Any
@@ -9,7 +10,7 @@ import grpc
 from grpc_health.v1.health_pb2_grpc import HealthStub
 
 from sidecar.checks.goaway import GoawayFilter
-from sidecar.core.specs import GrpcSpec
+from sidecar.core.specs import GrpcSpec, ReadLimits
 from sidecar.process.channel_options import EVERY_CHANNEL
 from sidecar.transport.stream import Stream
 from sidecar.transport.tunnel import tunnel
@@ -20,17 +21,14 @@ NO_SUCH_METHOD = "/grpc.health.v1.Health/IsAnyoneThere"
 DEADLINE_SLACK = 0.01
 """The app is told the deadline, rounded, and may give up just before the sidecar does."""
 
-MAX_HEALTH_REPLY = 256 * 1024
-"""For Check and List, which are decoded whole: tiny fields take many times their size."""
-MAX_METHOD_REPLY = 4 * 1024 * 1024
-MAX_METADATA = 64 * 1024
+REFLECTION_SERVICES = (
+    "grpc.reflection.v1.ServerReflection",
+    "grpc.reflection.v1alpha.ServerReflection",
+)
 
 _OPTIONS = (
     *EVERY_CHANNEL,
     ("grpc.enable_channelz", 0),
-    # Between these two limits gRPC refuses at random, so they are the same.
-    ("grpc.max_metadata_size", MAX_METADATA),
-    ("grpc.absolute_max_metadata_size", MAX_METADATA),
     # Otherwise gRPC widens its window, and takes in a large answer that nobody has asked for yet.
     ("grpc.http2.bdp_probe", 0),
 )
@@ -41,7 +39,7 @@ async def open_channel(spec: GrpcSpec, stream: Stream) -> AsyncIterator[grpc.aio
     """A channel that speaks to the app over `stream`, through a tunnel."""
     options = [
         *_OPTIONS,
-        ("grpc.max_receive_message_length", MAX_METHOD_REPLY if spec.method else MAX_HEALTH_REPLY),
+        *_limit_options(spec.limits),
         ("grpc.default_authority", spec.authority),
         ("grpc.primary_user_agent", spec.user_agent),
         # Kestrel resets a call whose :scheme does not match the transport.
@@ -52,6 +50,27 @@ async def open_channel(spec: GrpcSpec, stream: Stream) -> AsyncIterator[grpc.aio
         grpc.aio.insecure_channel(f"unix-abstract:{address.path}", options) as channel,
     ):
         yield channel
+
+
+def _limit_options(limits: ReadLimits) -> list[tuple[str, Any]]:
+    """gRPC refuses a message as soon as it has read its length.
+
+    Older releases first took in all of it: https://github.com/grpc/grpc/issues/43012.
+    """
+    options: list[tuple[str, Any]] = [
+        ("grpc.max_receive_message_length", max(limits.reply, limits.schema)),
+        # Between these two limits gRPC refuses at random, so they are the same.
+        ("grpc.max_metadata_size", limits.headers),
+        ("grpc.absolute_max_metadata_size", limits.headers),
+    ]
+    if limits.schema:  # a service config can lower the channel's limit for some methods
+        reflection = [{"service": each} for each in REFLECTION_SERVICES]
+        by_method = [
+            {"name": [{}], "maxResponseMessageBytes": limits.reply},
+            {"name": reflection, "maxResponseMessageBytes": limits.schema},
+        ]
+        options.append(("grpc.service_config", json.dumps({"methodConfig": by_method})))
+    return options
 
 
 def health(channel: grpc.aio.Channel) -> Any:

@@ -26,7 +26,7 @@ class Check:
         if spec.method is not None:
             from sidecar.checks.method.call import MethodCall  # only a method pays for it
 
-            self._method = MethodCall(spec.method, resources.turn_to_read)
+            self._method = MethodCall(spec.method, spec.limits, resources)
 
     async def __call__(self, timeout: float) -> Observation:
         tls = self._credentials.tls(self._spec)

@@ -74,7 +74,7 @@ NO_BACKEND = Observation(
 TOO_LARGE = Observation(
     Reason.UNIMPLEMENTED,
     "the app's answer is larger than the sidecar reads",
-    "the app is alive; ask for less, within the limits in docs/checks.md",
+    "the app is alive; ask for less, or raise the check's max-reply (see docs/limits.md)",
 )
 
 # Kestrel answers HTTP/2 on an HTTP/1 port with a lone GOAWAY, which is frame type 7.

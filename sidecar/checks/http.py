@@ -1,6 +1,7 @@
 """The http check: one GET, with no redirect, no proxy and a bounded read."""
 
 import asyncio
+import re
 from http import HTTPStatus
 
 import aiohttp
@@ -11,7 +12,7 @@ from sidecar.core.specs import HttpSpec
 from sidecar.core.vocabulary import Observation, Reason
 from sidecar.transport import faults
 from sidecar.transport.dial import Dialer
-from sidecar.transport.stream import EXPECTED, MAX_REPLY, Stream
+from sidecar.transport.stream import EXPECTED, Stream
 from sidecar.transport.tunnel import tunnel
 
 _NOT_HTTP = Observation(
@@ -19,6 +20,35 @@ _NOT_HTTP = Observation(
     "the answer is not valid HTTP/1",
     "check the url's port, and whether it should be https://",
 )
+_LONG_HEADERS = Observation(
+    Reason.NOT_SERVING,
+    "the answer's headers are longer than the sidecar reads",
+    "check that the url is of a health endpoint; docs/limits.md has the limit",
+)
+# Any interim replies, and then the headers of the real one, up to their empty line.
+_WHOLE_HEADERS = re.compile(rb"(?>HTTP/\S+ 1\d\d.*?\n\r?\n)*+.*?\n\r?\n", re.DOTALL)
+
+
+class _HeaderLimit:
+    """Passes a reply's bytes on, and ends the connection if its headers are longer than a limit.
+
+    aiohttp limits each header and their number, but not their sum, which could be 8 MiB.
+    """
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._start: bytearray | None = bytearray()
+        self.exceeded = False
+
+    def __call__(self, data: bytes) -> bytes:
+        if self._start is not None:
+            self._start += data
+            if len(self._start) > self._limit:
+                self.exceeded = not _WHOLE_HEADERS.match(self._start, endpos=self._limit)
+                self._start = None
+        if self.exceeded:
+            raise ConnectionAbortedError
+        return data
 
 
 class Check:
@@ -30,14 +60,15 @@ class Check:
         if spec.body_matches is not None:
             from sidecar.checks.pattern import Search  # only a pattern pays for its engine
 
-            self._search = Search(spec.body_matches.pattern, resources.turn_to_read)
+            self._search = Search(spec.body_matches.pattern, resources.worker)
 
     async def __call__(self, timeout: float) -> Observation:
         tls = self._credentials.tls(self._spec)
         return await self._dialer.converse(tls, timeout, self._talk)
 
     async def _talk(self, stream: Stream, deadline: float) -> Observation:
-        async with tunnel(stream) as address:
+        header_limit = _HeaderLimit(self._spec.limits.headers)
+        async with tunnel(stream, header_limit) as address:
             try:
                 async with asyncio.timeout_at(deadline):
                     body = await self._get(address.sockaddr)
@@ -48,13 +79,13 @@ class Check:
             except aiohttp.ClientError as error:
                 if faults.is_ours(error):
                     raise
-                return faults.CLOSED
+                return _LONG_HEADERS if header_limit.exceeded else faults.CLOSED
         if isinstance(body, Observation):
             return body
         # Outside the app's deadline: the time that a pattern takes is not the app's.
-        return await self._search(body) if self._search else EXPECTED
+        return await self._search(body, deadline) if self._search else EXPECTED
 
-    async def _get(self, socket_path: str) -> Observation | str:
+    async def _get(self, socket_path: str) -> Observation | bytes:
         """The start of the body, if there is a pattern to search it for."""
         spec = self._spec
         own = [("Host", spec.authority), ("User-Agent", spec.user_agent)]
@@ -63,7 +94,7 @@ class Check:
                 connector=aiohttp.UnixConnector(socket_path, force_close=True),
                 timeout=aiohttp.ClientTimeout(),
                 auto_decompress=False,
-                max_field_size=MAX_REPLY,
+                max_field_size=spec.limits.headers,
                 skip_auto_headers=["Accept-Encoding"],
             ) as session,
             session.get(
@@ -77,10 +108,9 @@ class Check:
             if spec.body_matches is None:
                 return EXPECTED
             try:
-                body = await response.content.readexactly(MAX_REPLY)
+                return await response.content.readexactly(spec.limits.reply)
             except asyncio.IncompleteReadError as shorter:
-                body = shorter.partial
-        return body.decode(errors="replace")
+                return shorter.partial
 
 
 def _of_status(status: int) -> Observation:

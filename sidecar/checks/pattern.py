@@ -1,30 +1,32 @@
 """`body-matches`: a search that is bounded in time and leaves the event loop free.
 
-`re` can do neither, since it holds the interpreter's lock for as long as it backtracks.
+`re` can do neither, since it holds the interpreter's lock for as long as it backtracks. Nearly
+every search is over at once, and is made on the spot. One that is not may be backtracking, which
+takes up to 150 bytes for each character of the body, so it starts again in the worker's thread.
 """
 
 import asyncio
 import re
+from contextlib import suppress
+from functools import partial
 
 import regex
 
+from sidecar.checks.worker import BusyError, Worker
 from sidecar.core.vocabulary import Observation, Reason
-from sidecar.process.single_flight import SingleFlightThread
-from sidecar.transport import faults
 from sidecar.transport.stream import EXPECTED
 
 MAX_SECONDS = 0.1
+_QUICK_SECONDS = 0.002
 _REST = 0.9
 """Seconds with no search, after one was cut off. Its result, `internal`, is never cached, so each
 request would otherwise take MAX_SECONDS of the CPU that all checks share."""
-_SMALL_BODY = 4096
-"""To backtrack, a search can keep 150 bytes for each character. A longer body takes its turn."""
-_WAIT_FOR_TURN = 0.5
+_LOGGED = 4096
 
 _NO_MATCH = Observation(
     Reason.NOT_SERVING,
     "the body does not match body-matches",
-    "compare the pattern with the first 64 KiB of the body",
+    "compare the pattern with the body; only its start is searched, unless max-reply is raised",
 )
 _TOO_COSTLY = Observation(
     Reason.INTERNAL,
@@ -44,33 +46,25 @@ def _with_literal_braces(pattern: str) -> str:
 
 
 class Search:
-    def __init__(self, pattern: str, turn_to_read: asyncio.Lock) -> None:
+    def __init__(self, pattern: str, worker: Worker) -> None:
         self._pattern = regex.compile(_with_literal_braces(pattern))
-        self._search = SingleFlightThread(self._found_in)
-        self._turn = turn_to_read
+        self._worker = worker
         self._rested_at = 0.0
 
-    async def __call__(self, body: str) -> Observation:
-        if asyncio.get_running_loop().time() < self._rested_at:
+    async def __call__(self, body: bytes, deadline: float) -> Observation:
+        clock = asyncio.get_running_loop().time
+        if clock() < self._rested_at:
             return _TOO_COSTLY
-        if len(body) <= _SMALL_BODY:
-            return await self._judge(body)
+        with suppress(TimeoutError):
+            return self._judge(body, _QUICK_SECONDS, concurrent=False)
         try:
-            async with asyncio.timeout(_WAIT_FOR_TURN):
-                await self._turn.acquire()
-        except TimeoutError:
-            return faults.NO_TURN
-        try:
-            return await self._judge(body)
-        finally:
-            self._turn.release()
-
-    async def _judge(self, body: str) -> Observation:
-        try:
-            return EXPECTED if await self._search(body) else _NO_MATCH.because(body)
-        except TimeoutError:
-            self._rested_at = asyncio.get_running_loop().time() + _REST
+            search = partial(self._judge, body, MAX_SECONDS, concurrent=True)
+            return await self._worker.run(search, deadline - clock())
+        except (TimeoutError, BusyError):
+            self._rested_at = clock() + _REST
             return _TOO_COSTLY
 
-    def _found_in(self, body: str) -> bool:
-        return self._pattern.search(body, timeout=MAX_SECONDS, concurrent=True) is not None
+    def _judge(self, body: bytes, seconds: float, *, concurrent: bool) -> Observation:
+        text = body.decode(errors="replace")
+        found = self._pattern.search(text, timeout=seconds, concurrent=concurrent)
+        return EXPECTED if found else _NO_MATCH.because(text[:_LOGGED])

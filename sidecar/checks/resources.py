@@ -1,12 +1,16 @@
 """What the checks of one sidecar share."""
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from sidecar.checks.subprocesses import Children
+from sidecar.checks.worker import Worker
 from sidecar.core.starvation import Starvation
 from sidecar.credentials.store import Credentials
 from sidecar.process.cpu_waits import CpuWaits
-from sidecar.process.heap import Turn
+
+if TYPE_CHECKING:
+    from sidecar.checks.method.reflection import SchemaSource
 
 
 @dataclass(frozen=True)
@@ -15,5 +19,6 @@ class Resources:
     children: Children = field(default_factory=Children)
     starvation: Starvation = field(default_factory=Starvation)
     cpu_waits: CpuWaits = field(default_factory=CpuWaits)
-    turn_to_read: Turn = field(default_factory=Turn)
-    """Held by the check that is reading or searching a large answer, which takes about 10 MiB."""
+    worker: Worker = field(default_factory=Worker)
+    schema_sources: "dict[int, SchemaSource]" = field(default_factory=dict)
+    """By the number that `ReadLimits` gives each."""

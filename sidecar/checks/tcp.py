@@ -12,6 +12,7 @@ from sidecar.transport.dial import Dialer
 from sidecar.transport.stream import EXPECTED, MAX_REPLY, Stream
 
 _REFUSAL_WAIT = 0.2
+_LOGGED = 4096
 
 _CONNECTED = Observation(Reason.SERVING, "the app accepted the connection")
 _UNEXPECTED = Observation(
@@ -32,22 +33,24 @@ class Check:
         return await self._dialer.converse(tls, timeout, partial(self._talk, timeout))
 
     async def _talk(self, timeout: float, stream: Stream, deadline: float) -> Observation:
-        expect, reply = self._spec.expect, b""
+        """It keeps only the reply's start, for the log, and its end, where a match may begin."""
+        expect, start, end, left = self._spec.expect, b"", b"", MAX_REPLY
         if_no_reply = faults.CLOSED
         try:
             async with asyncio.timeout_at(deadline):
                 await stream.send(self._spec.send)
                 if not expect:
                     return await self._connected(stream, timeout)
-                while len(reply) < MAX_REPLY and (data := await stream.receive()):
-                    reply = (reply + data)[:MAX_REPLY]
-                    if expect in reply:
+                while left and (data := (await stream.receive())[:left]):
+                    if expect in end + data:
                         return EXPECTED
+                    start, end = (start + data)[:_LOGGED], (end + data)[-len(expect) :]
+                    left -= len(data)
         except TimeoutError:
             if_no_reply = faults.SLOW
-        if not reply:
+        if not start:
             return if_no_reply
-        return _UNEXPECTED.because(reply.decode(errors="replace"))
+        return _UNEXPECTED.because(start.decode(errors="replace"))
 
     async def _connected(self, stream: Stream, timeout: float) -> Observation:
         if stream.tls is not None:  # the app may refuse the certificate after the handshake

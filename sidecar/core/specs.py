@@ -115,6 +115,18 @@ class KindSpec:
 
 
 @dataclass(frozen=True)
+class ReadLimits:
+    """The bytes that one check may read. The defaults are for a lone call to `Health/Check`."""
+
+    reply: int = 256 * 1024
+    headers: int = 64 * 1024
+    """For a reply's headers, and again for its trailers."""
+    schema: int = 0
+    schema_source: int | None = None
+    """Checks that have the same number fetch their schema from reflection together."""
+
+
+@dataclass(frozen=True)
 class Method:
     """A unary method that a grpc check calls in place of `Health/Check`."""
 
@@ -124,6 +136,24 @@ class Method:
     expect: Mapping[str, object] = field(default_factory=dict)
     expect_not: Mapping[str, object] = field(default_factory=dict)
     protoset: str | None = None
+
+    @property
+    def service(self) -> str:
+        return self.name.partition("/")[0]
+
+    def packed_types(self) -> list[str]:
+        """The types that it names in an Any. The method's messages need not refer to them."""
+        return sorted(set(_packed_types([self.request, self.expect, self.expect_not])))
+
+
+def _packed_types(value: object) -> Iterator[str]:
+    if isinstance(value, Mapping):
+        if isinstance(value.get("@type"), str):
+            yield value["@type"].rpartition("/")[2]
+        value = list(value.values())
+    if isinstance(value, list):
+        for each in value:
+            yield from _packed_types(each)
 
 
 @dataclass(frozen=True)
@@ -139,6 +169,9 @@ class GrpcSpec(KindSpec):
     user_agent: str
     headers: tuple[Header, ...] = ()
     method: Method | None = None
+    max_reply: int | None = None
+    """As the check gives it. `limits` takes it into account."""
+    limits: ReadLimits = ReadLimits()
 
     def files(self) -> Iterator[FileUse]:
         yield from super().files()
@@ -173,6 +206,8 @@ class HttpSpec(KindSpec):
     headers: tuple[Header, ...] = ()
     statuses: frozenset[int] = frozenset(range(200, 300))
     body_matches: re.Pattern[str] | None = None
+    max_reply: int | None = None
+    limits: ReadLimits = ReadLimits()
 
     def secrets(self) -> list[str]:
         query = self.path.partition("?")[2]

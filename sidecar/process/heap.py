@@ -1,6 +1,17 @@
-"""Keeps the memory of a large reply or a flood from staying with the process."""
+"""Keeps the memory of a large reply or a flood from staying with the process.
 
-import asyncio
+The sidecar runs once in every pod, so what it holds on to is paid for many times over, and its
+peak decides its memory limit. Freeing a block does not by itself give it back to the kernel. glibc
+keeps a heap for each thread, serves ever larger blocks from those heaps once it has seen one
+freed, and shrinks a heap only from its top. Python, for its part, frees a cycle of objects only in
+a collection, and seldom runs a full one. Left alone, each burst would add to the last.
+
+So the process starts by telling glibc to keep one heap, and to map each large block by itself,
+which unmaps it when it is freed. Once the start is over it has Python collect sooner. After heavy
+work it asks glibc to give back the free pages in the middle of the heap. mallopt(3) and
+malloc_trim(3) describe the calls. With another C library they are skipped.
+"""
+
 import ctypes
 import gc
 import time
@@ -39,7 +50,7 @@ def collect_garbage_sooner() -> None:
     gc.set_threshold(youngest, 2, 1)
 
 
-def _give_back_freed_memory() -> None:
+def give_back_freed_memory() -> None:
     """glibc alone keeps what lies below a block in use, which then adds to the next peak."""
     trim = getattr(_LIBC, "malloc_trim", None)  # other C libraries lack it
     if trim is not None:
@@ -54,13 +65,5 @@ class Trimmer:
 
     def trim_after_work(self) -> None:
         if time.process_time() - self._trimmed_at > _WORK:
-            _give_back_freed_memory()
+            give_back_freed_memory()
             self._trimmed_at = time.process_time()
-
-
-class Turn(asyncio.Lock):
-    """For work that takes much memory. What one holder has freed is given back before the next."""
-
-    def release(self) -> None:
-        _give_back_freed_memory()
-        super().release()

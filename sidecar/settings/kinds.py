@@ -106,7 +106,19 @@ def _fields(raw: object) -> Mapping[str, object]:
     return fields
 
 
+def _size(raw: object) -> int:
+    """In bytes. The units are Kubernetes', with or without a B."""
+    found = re.fullmatch(r"([0-9]{1,12}(?:\.[0-9]+)?) *(|k|ki|m|mi)b?", values.text(raw).lower())
+    size = 0 if found is None else int(float(found[1]) * _UNITS[found[2]])
+    if not 1024 <= size <= _LARGEST_REPLY:
+        raise ValueError("write a size from 1Ki to 64Mi, such as 512Ki or 4Mi")
+    return size
+
+
+_UNITS = {"": 1, "k": 1000, "ki": 1024, "m": 1000**2, "mi": 1024**2}
+_LARGEST_REPLY = 64 * 1024**2
 _FIELDS = Form(_fields, schema="fields")
+_SIZE = Form(_size)
 
 
 class Common(Policy):
@@ -135,6 +147,7 @@ class Grpc(Common, Security, Request):
     expect: Annotated[Mapping[str, object] | None, _FIELDS] = setting()
     expect_not: Annotated[Mapping[str, object] | None, _FIELDS] = setting()
     protoset: Annotated[str | None, FILE] = setting()
+    max_reply: Annotated[int | None, _SIZE] = setting()
 
     def default_name(self) -> str:
         return self.service or (self.method or EMPTY_SERVICE_NAME).rpartition("/")[2]
@@ -144,13 +157,13 @@ class Grpc(Common, Security, Request):
             for name in ("request", "expect", "expect_not", "protoset"):
                 if getattr(self, name) is not None:
                     raise SettingError(f"{spell(name)} needs a method")
-            return self._of_health(top)
+            return replace(self._of_health(top), max_reply=self.max_reply)
         if self.service:
             raise SettingError("method replaces service; remove one of them")
         method = Method(
             self.method, self.request or {}, self.expect or {}, self.expect_not or {}, self.protoset
         )
-        return replace(self._of_health(top), method=method)
+        return replace(self._of_health(top), method=method, max_reply=self.max_reply)
 
     def _of_health(self, top: TopLevel) -> GrpcSpec:
         target = self.target or top.target
@@ -172,10 +185,13 @@ class Http(Common, Security, Request):
     status: Annotated[frozenset[int], Form(_statuses, schema="several")] = setting("2xx")
     body_matches: Annotated[re.Pattern[str] | None, Form(_pattern)] = setting()
     headers: Annotated[tuple[Header, ...], HEADERS] = setting("", secret=True)
+    max_reply: Annotated[int | None, _SIZE] = setting()
 
     def spec(self, top: TopLevel) -> KindSpec:
         if (url := self.url) is None:
             raise SettingError("an http check needs a url")
+        if self.max_reply is not None and self.body_matches is None:
+            raise SettingError("max-reply needs body-matches; without it the body is not read")
         secure = url.scheme == "https"
         address = TcpAddress(parse_host(url.hostname or ""), url.port or (443 if secure else 80))
         peer = resolve.peer(Target(address, secure), self, self.authority)
@@ -190,6 +206,7 @@ class Http(Common, Security, Request):
             headers=self.headers + self.rpc_header + self.rpc_header_file,
             statuses=self.status,
             body_matches=self.body_matches,
+            max_reply=self.max_reply,
         )
 
 

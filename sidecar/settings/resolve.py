@@ -31,6 +31,7 @@ from sidecar.parsing.address import (
 from sidecar.parsing.text import quote, suggest
 from sidecar.settings.declare import spell
 from sidecar.settings.model import Policy, Request, Security, TopLevel
+from sidecar.settings.shares import with_shares
 
 SERVICE_SETTINGS = ("service", *(f"{probe}_service" for probe in Probe))
 
@@ -139,7 +140,7 @@ def config(settings: TopLevel, checks: Sequence[CheckSpec], warnings: list[str])
             "watchdog: under 1s it would end a healthy sidecar; raise it, or write off"
         )
     return Config(
-        checks=tuple(checks),
+        checks=with_shares(checks),
         listen=settings.listen,
         listen_tls=_server_tls(settings),
         grpc_listen=settings.grpc_listen,

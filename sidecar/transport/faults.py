@@ -68,11 +68,6 @@ EXHAUSTED = Observation(
     "the sidecar is out of descriptors or memory",
     "raise the sidecar's limits, or lower max-connections",
 )
-NO_TURN = Observation(
-    Reason.INTERNAL,
-    "other checks were reading large answers for too long",
-    "raise timeout, or have the checks ask for smaller answers",
-)
 NO_PORTS = Observation(
     Reason.INTERNAL,
     "the sidecar found no free local port",

@@ -114,10 +114,7 @@ CHECKS = {
     "endless-body": (http(endless(HEAD), **NEVER), "not_serving"),
     "endless-header": (http(endless(b"HTTP/1.1 200 X\r\nA: ")), "not_serving"),
     "endless-headers": (http(endless(b"HTTP/1.1 200 X\r\n", b"A: b\r\n" * 99)), "not_serving"),
-    "endless-interim": (
-        http(endless(b"", b"HTTP/1.1 102 X\r\n\r\n" * 99), timeout="500ms"),
-        "timeout",
-    ),
+    "endless-interim": (http(endless(b"", b"HTTP/1.1 102 X\r\n\r\n" * 99)), "not_serving"),
     "endless-trickle": (http(endless(HEAD, b"x", 0.02), timeout="300ms", **NEVER), "timeout"),
     "endless-tcp": (tcp(endless(b""), expect="y"), "not_serving"),
     "endless-exec": (run("yes", timeout="300ms"), "timeout"),

@@ -162,7 +162,8 @@ def test_a_bare_method_works_whatever_the_schema(shared, own_shop, serve, reflec
 
 @pytest.fixture(scope="module")
 def asking_for_much(shared, shop):
-    checks = [f"method: shop.Shop/Fill, request: {{{r}}}, expect: {{{e}}}" for r, e, _ in SIZES]
+    keys = "method: shop.Shop/Fill, max-reply: 4Mi"
+    checks = [f"{keys}, request: {{{r}}}, expect: {{{e}}}" for r, e, _ in SIZES]
     return shared.serve(*config(shared, shop.address, *checks), "--liveness-require=serving")
 
 
@@ -190,5 +191,5 @@ def test_tls_and_headers_are_as_for_any_check(new_app, serve_checks, ca):
 def test_doctor_shows_the_expectation_and_the_value(shared, shop):
     wrong = "method: shop.Shop/Echo, request: {mode: ON}, expect: {ready: false, mode: OFF}"
     report = doctor(*config(shared, shop.address, wrong, MISTAKES[1][0]))
-    assert "expect mode: OFF, but the reply has ON" in report.fault("service", "c0")
+    assert "expected mode to be OFF, but the reply has ON" in report.fault("service", "c0")
     assert "did you mean ready?" in report.fault("health", "c1")

@@ -9,7 +9,6 @@ import pytest
 from grpc_health.v1 import health_pb2
 
 import sidecar as package
-from sidecar.checks.channel import MAX_HEALTH_REPLY, MAX_METADATA
 from sidecar.core.specs import ClientTls, Peer
 from sidecar.parsing.address import TcpAddress
 from sidecar.transport.dial import Dialer
@@ -17,6 +16,7 @@ from tests.support import peers
 from tests.support.doctor import doctor
 from tests.support.processes import free_port
 
+MAX_HEALTH_REPLY, MAX_METADATA = 256 * 1024, 64 * 1024
 SERVING = b"\x08\x01"
 REFUSED_STREAM = peers.frame(peers.RST_STREAM, 0, 1, (7).to_bytes(4))
 GOAWAY_AFTER_THE_CALL = peers.frame(peers.GOAWAY, payload=(1).to_bytes(4) + bytes(4))
@@ -90,8 +90,8 @@ async def test_the_limit_is_on_the_reply_once_it_is_unpacked(scripted, count, re
     ids=["refused-stream", "goaway-within-socket-closed"],
 )
 async def test_a_refusal_is_retried_once(scripted, refusal, twice):
-    turns = [refusal, replying(SERVING), refusal, refusal, replying(SERVING)]
-    server = scripted(lambda sock: turns.pop(0)(sock))
+    scripts = [refusal, replying(SERVING), refusal, refusal, replying(SERVING)]
+    server = scripted(lambda sock: scripts.pop(0)(sock))
     seen = await liveness(server.address, runs=3)
     assert [reason for _, reason in seen] == ["serving", twice, "serving"]
 

@@ -62,7 +62,7 @@ class Rig:
             log = directory / f"shop-{reflection}.log"
             shop = Shop(lambda *command, log=log: Process(command, log), directory)
             stack.callback(shop.kill)
-            self.shops[reflection] = shop.start(reflection, schema_mib=3)
+            self.shops[reflection] = shop.start(reflection, schema_bytes=1 << 20)
         self._prefix = prefix
         self._arguments = ["--config", self._config(), "--listen", f"127.0.0.1:{free_port()}"]
         self._arguments += ["--grpc-listen", f"127.0.0.1:{free_port()}"]

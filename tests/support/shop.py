@@ -16,6 +16,7 @@ package shop;
 import "google/protobuf/any.proto";
 import "google/protobuf/duration.proto";
 import "google/protobuf/struct.proto";
+import "google/protobuf/wrappers.proto";
 import "private.proto";
 message State {
   enum Mode { OFF = 0; ON = 1; }
@@ -35,12 +36,16 @@ message State {
   google.protobuf.Any extra = 15;
   repeated int64 numbers = 16;
   hidden.Level level = 17;
+  google.protobuf.BoolValue leads = 18;
+  oneof verdict { Part ok = 19; Part error = 20; }
+  optional Part spare = 21;
 }
 message Amounts { int32 parts = 1; int32 empty_parts = 2; int32 name_bytes = 3; int32 numbers = 4; }
 service Shop {
   rpc Echo(State) returns (State);
   rpc Get(State) returns (State);
   rpc Fill(Amounts) returns (State);
+  rpc Stall(State) returns (State);
   rpc Watch(State) returns (stream State);
 }
 """
@@ -70,6 +75,7 @@ class Shop:
     Echo: replies with its request, unless the name is "hang".
     Get: replies with the option `state` if the name is "shop", and otherwise INVALID_ARGUMENT.
     Fill: replies `ready: true`, and as much of everything else as its request asks for.
+    Stall: sends its headers, and also its reply if the request says `ready`, and then hangs.
     """
 
     def __init__(self, spawn, directory):
@@ -82,8 +88,8 @@ class Shop:
 
         `reflection` is v1, v1alpha, none, endless (ever more imports), large (a schema of nearly
         4 MiB, within the limits) or crowded (two million empty messages). The options are tls,
-        token, workers, state, schema_mib, and the seconds of Get's delay, of its confusion before
-        an error, and of reflection_delay.
+        token, workers, state, schema_bytes, and the seconds of Get's delay, of its confusion before
+        an error, and of reflection_delay. With `deadlocked`, no handler ever returns.
         """
         self.kill()
         options |= {"address": self.address, "reflection": reflection}

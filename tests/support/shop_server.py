@@ -2,6 +2,7 @@
 
 import json
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -64,16 +65,37 @@ def watch(request, context):
     time.sleep(60)
 
 
+def stall(request, context):
+    context.send_initial_metadata([])
+    if State.FromString(request).ready:
+        yield request
+    until_the_caller_leaves(context)
+
+
+def until_the_caller_leaves(context):
+    left = threading.Event()
+    if context.add_callback(left.set):
+        left.wait(60)
+
+
+class Deadlock(grpc.ServerInterceptor):
+    """gRPC itself still refuses a method that the app lacks."""
+
+    def intercept_service(self, continuation, details):
+        hang = grpc.unary_unary_rpc_method_handler(lambda *_: threading.Event().wait())
+        return continuation(details) and hang
+
+
 @cache
 def padding():
-    """A file that the methods do not need, of just under `schema_mib`."""
-    mib = options.get("schema_mib", 4)
+    """A file that the methods do not need, of just under `schema_bytes`."""
+    size = options.get("schema_bytes", 4 << 20)
     file = descriptor_pb2.FileDescriptorProto(name="padding.proto", package="padding")
     if mode == "crowded":
         empty = descriptor_pb2.FileDescriptorProto(message_type=[{}])
-        return file.SerializeToString() + empty.SerializeToString() * 500_000 * mib
+        return file.SerializeToString() + empty.SerializeToString() * (size // 2 - 50_000)
     fields = [{"name": f"field_{n:02}", "number": n, "type": 9} for n in range(1, 13)]
-    for number in range(4_750 * mib):
+    for number in range(size * 4_750 >> 20):
         file.message_type.add(name=f"Message{number}", field=fields)
     return file.SerializeToString()
 
@@ -103,6 +125,7 @@ services = {
         "Echo": grpc.unary_unary_rpc_method_handler(echo),
         "Get": grpc.unary_unary_rpc_method_handler(get),
         "Fill": grpc.unary_unary_rpc_method_handler(fill),
+        "Stall": grpc.unary_stream_rpc_method_handler(stall),
         "Watch": grpc.unary_stream_rpc_method_handler(watch),
     }
 }
@@ -115,7 +138,10 @@ if mode != "none":
             reflection_pb2.ServerReflectionResponse.SerializeToString,
         )
     }
-server = grpc.server(ThreadPoolExecutor(options.get("workers", 50)))
+server = grpc.server(
+    ThreadPoolExecutor(options.get("workers", 50)),
+    interceptors=[Deadlock()] if options.get("deadlocked") else [],
+)
 server.add_generic_rpc_handlers(
     [grpc.method_handlers_generic_handler(*each) for each in services.items()]
 )

@@ -1,35 +1,43 @@
-"""Calls the method and judges its reply, with a schema that is given or comes from reflection."""
+"""Calls the method and judges its reply, with a schema that is given or comes from reflection.
+
+A check that has a request or expectations cannot be judged without a schema. But the lack of one
+must not hide a dead or deadlocked app, and the time that reflection takes must not be held against
+a live one. So every run begins with the call, as well as it can be made, and the call has the whole
+timeout. Reflection runs beside it when `Freshness` says that it is due. If that brings a new
+schema, the call is made again in the time that is left.
+"""
 
 import asyncio
-import hashlib
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 
 import grpc
 from google.protobuf.message import DecodeError
 
-from sidecar.checks import grpc_outcomes
+from sidecar.checks import grpc_outcomes, worker
 from sidecar.checks.channel import DEADLINE_SLACK, NO_SUCH_METHOD
 from sidecar.checks.exchange import Exchange
-from sidecar.checks.method import built_in, outcomes, outline
+from sidecar.checks.method import outcomes
 from sidecar.checks.method.freshness import Freshness
+from sidecar.checks.method.given import given_schema
 from sidecar.checks.method.mistakes import (
+    AmbiguityError,
     ContradictionError,
     MissingTypeError,
     MistakeError,
     NoServiceError,
     TooLargeError,
 )
-from sidecar.checks.method.outline import Outline
-from sidecar.checks.method.query import Query, types_in
-from sidecar.checks.method.reflection import Reflection
-from sidecar.checks.method.turns import Answers, NoTurnError, Reading
-from sidecar.core.specs import Method
+from sidecar.checks.method.query import Query
+from sidecar.checks.method.reflection import SchemaSource
+from sidecar.checks.method.schema import Schema
+from sidecar.checks.method.unary import RAN_OUT_OF_TIME, reply_to
+from sidecar.checks.resources import Resources
+from sidecar.core.specs import Method, ReadLimits
 from sidecar.core.vocabulary import Fault, Observation, Reason
-from sidecar.credentials.rotation import File, read_file
 from sidecar.errors import SettingError
 from sidecar.parsing.text import escape
-from sidecar.transport import faults
 
 _Code = grpc.StatusCode
 
@@ -38,42 +46,51 @@ _HEAD_START = 1 / 4
 _FAIR_SHARE = 3 / 4
 """With less of the timeout than this, an app that does not answer is not to blame."""
 
-_SMALL_REPLY = 2048
-"""In bytes. Judging one takes too little time to be worth a thread."""
-_WORKER = ThreadPoolExecutor(1, "method")
-"""For large replies, and for schemas. With one for all checks, their memory does not add up."""
+_FEW_VALUES = 1_000
+"""A reply with no more than these to read is judged on the spot, in a few milliseconds."""
+
+_STARTS_ANYWAY = (AmbiguityError, ContradictionError, MissingTypeError, TooLargeError)
+"""Stored config files may have one of these mistakes, so they fail only their own check."""
 
 
 class MethodCall:
     """Raises SettingError for a wrong name or value that a protoset or a built-in schema shows."""
 
-    def __init__(self, method: Method, turn_to_read: asyncio.Lock) -> None:
+    def __init__(self, method: Method, limits: ReadLimits, resources: Resources) -> None:
         self._method = method
+        self._worker = resources.worker
         self._needs_schema = bool(method.request or method.expect or method.expect_not)
-        self._reflects = method.protoset is None and method.name not in built_in.METHODS
-        self._replies, self._schemas = Answers(turn_to_read), Answers(turn_to_read)
         self._query: Query | None = None
+        self._unjudged_request: bytes | None = b""
+        """What to send while there is no query. None if the schema shows that nothing would do."""
         self._fingerprint = b""
         self._freshness = Freshness()
         self._problem: Observation | None = None
         """Why the last reflection failed, or why the check does not fit the schema."""
         self._returned: Observation | None = None
         """What `__call__` last returned, which `_freshness` has been told of already."""
-        if not self._reflects:
+        self._source: SchemaSource | None = None
+        if limits.schema_source is None:
             self._use_given_schema()
+        else:
+            own = SchemaSource(method, limits.schema)
+            self._source = resources.schema_sources.setdefault(limits.schema_source, own)
 
     def _use_given_schema(self) -> None:
+        schema = None
         try:
-            self._query = Query(self._method, _given_files(self._method))
-        except (ContradictionError, MissingTypeError, TooLargeError) as error:
-            # A config file with one of these started 0.2.0, so they fail only their own check.
+            schema = given_schema(self._method)
+            assert schema is not None
+            self._query = Query(self._method, schema)
+        except _STARTS_ANYWAY as error:
             self._problem = outcomes.of_mistake(error)
+            self._unjudged_request = _request_alone(self._method, schema) if schema else None
         except MistakeError as error:
             raise SettingError(f"method {self._method.name}: {escape(str(error))}") from None
 
     async def __call__(self, exchange: Exchange) -> Observation:
-        if self._reflects:
-            self._returned = await self._ask_and_reflect(exchange)
+        if self._source is not None:
+            self._returned = await self._ask_and_reflect(exchange, self._source)
             return self._returned
         return self._in_view_of_the_schema(await self._ask(exchange))
 
@@ -82,14 +99,14 @@ class MethodCall:
         if seen is not self._returned:
             self._freshness.note(seen.reason)
 
-    async def _ask_and_reflect(self, exchange: Exchange) -> Observation:
+    async def _ask_and_reflect(self, exchange: Exchange, source: SchemaSource) -> Observation:
         """The call goes first and has the whole timeout, so reflection costs the app nothing.
 
         If reflection is due already, it does not wait for the end of a slow call.
         """
         clock = asyncio.get_running_loop().time
         timeout = exchange.time_left()
-        first_query = self._query
+        asked_with = (self._query, self._unjudged_request)
         reflected = worked = False
         asking = asyncio.create_task(self._ask(exchange))
         try:
@@ -98,10 +115,10 @@ class MethodCall:
             if asking.done():
                 self._freshness.note(asking.result().reason)
             if self._is_due() and not _found_nobody(asking):
-                worked = await self._reflect(exchange)
+                worked = await self._reflect(exchange, source)
                 # The pause after a failure spares the app. Here the app was not at fault.
-                reflected = self._problem is not faults.NO_TURN
-            if self._needs_schema and self._query is not first_query:
+                reflected = self._problem is not worker.BUSY
+            if self._needs_schema and (self._query, self._unjudged_request) != asked_with:
                 asking.cancel()
                 seen = await self._ask_again(exchange, timeout)
             else:
@@ -141,14 +158,13 @@ class MethodCall:
     async def _ask(self, exchange: Exchange) -> Observation:
         query = self._query
         if self._needs_schema and query is None:
-            return await _ask_anything(exchange)
+            return await self._ask_for_a_sign_of_life(exchange)
         request = query.request if query else b""
         try:
-            with self._replies.reading(exchange) as reading:
-                reply = await _answer(exchange, reading, self._method.name, request)
-                objection = await _objection(query, reply) if query else None
-        except NoTurnError:
-            return faults.NO_TURN
+            reply = await reply_to(exchange, self._method.name, request, is_unary=bool(query))
+            objection = await self._objection(query, reply, exchange) if query else None
+        except worker.BusyError:
+            return worker.BUSY
         except MistakeError as error:
             return outcomes.of_mistake(error)
         except DecodeError:
@@ -159,14 +175,35 @@ class MethodCall:
             return await exchange.explain(error)
         return outcomes.NO_MATCH.because(objection) if objection else outcomes.MATCH
 
-    async def _reflect(self, exchange: Exchange) -> bool:
-        """Whether the app gave its schema. If not, the last one is kept."""
-        service = self._method.name.partition("/")[0]
+    async def _objection(self, query: Query, reply: bytes, exchange: Exchange) -> str | None:
+        with suppress(TooLargeError):
+            return query.objection(reply, _FEW_VALUES)
+        return await self._worker.run(partial(query.objection, reply), exchange.time_left())
+
+    async def _ask_for_a_sign_of_life(self, exchange: Exchange) -> Observation:
+        """A reply cannot be judged, but any will show that the method's handler still runs.
+
+        A method that the app lacks would not show that, since gRPC refuses it without a handler.
+        It is the last resort, for a check whose own call might hang through no fault of the app's.
+        """
+        name, request = self._method.name, self._unjudged_request
+        if request is None:
+            name, request = NO_SUCH_METHOD.lstrip("/"), b""
         try:
-            with self._schemas.reading(exchange) as reading:
-                files = await Reflection(exchange, reading).files(service, types_in(self._method))
-                await self._use_reflected_schema(files)
-        except (MistakeError, NoTurnError, grpc.aio.AioRpcError) as error:
+            await reply_to(exchange, name, request, is_unary=False)
+        except MistakeError:
+            pass  # the app has answered
+        except grpc.aio.AioRpcError as error:
+            if error.code() in (_Code.UNAVAILABLE, *RAN_OUT_OF_TIME):
+                return await exchange.explain(error)
+        return outcomes.NO_SCHEMA
+
+    async def _reflect(self, exchange: Exchange, source: SchemaSource) -> bool:
+        """Whether the app gave its schema. If not, the last one is kept."""
+        try:
+            async with source.schema(exchange) as schema:
+                await self._use_reflected_schema(schema, exchange)
+        except (MistakeError, TimeoutError, worker.BusyError, grpc.aio.AioRpcError) as error:
             matters = self._needs_schema or isinstance(error, NoServiceError)
             self._problem = _why_no_schema(error, exchange) if matters else None
             if self._query is None:
@@ -174,91 +211,49 @@ class MethodCall:
             return False
         return True
 
-    async def _use_reflected_schema(self, files: list[Outline]) -> None:
-        fingerprint = _fingerprint(files)
-        if fingerprint != self._fingerprint:  # each pool that is built leaves some memory behind
-            loop = asyncio.get_running_loop()
-            try:
-                self._query = await loop.run_in_executor(_WORKER, Query, self._method, files)
-                self._problem = None
-            except MistakeError as error:
-                self._query, self._problem = None, outcomes.of_mistake(error)
-            self._fingerprint = fingerprint
+    async def _use_reflected_schema(self, schema: Schema, exchange: Exchange) -> None:
+        if schema.fingerprint != self._fingerprint:  # each pool that is built leaves memory behind
+            prepare = partial(_prepared, self._method, schema)
+            prepared = await self._worker.run(prepare, exchange.time_left())
+            self._query, self._unjudged_request, self._problem = prepared
+            self._fingerprint = schema.fingerprint
         elif self._query is not None:
             self._problem = None
+
+
+def _prepared(
+    method: Method, schema: Schema
+) -> tuple[Query | None, bytes | None, Observation | None]:
+    """The query, or else what can still be sent, and the check's mistake."""
+    try:
+        return Query(method, schema), b"", None
+    except MistakeError as error:
+        return None, _request_alone(method, schema), outcomes.of_mistake(error)
+
+
+def _request_alone(method: Method, schema: Schema) -> bytes | None:
+    """For a check with a mistake: its request, if the mistake is only in its expectations."""
+    try:
+        return Query(replace(method, expect={}, expect_not={}), schema).request
+    except MistakeError:
+        return None
 
 
 def _found_nobody(asking: asyncio.Task[Observation]) -> bool:
     return asking.done() and asking.result().reason is Reason.UNREACHABLE
 
 
-async def _objection(query: Query, reply: bytes) -> str | None:
-    if len(reply) <= _SMALL_REPLY:
-        return query.objection(reply)
-    return await asyncio.get_running_loop().run_in_executor(_WORKER, query.objection, reply)
-
-
-async def _ask_anything(exchange: Exchange) -> Observation:
-    """With no schema there is no request, but that must not hide the app's death."""
-    call: Any = exchange.channel.unary_unary(NO_SUCH_METHOD)
-    try:
-        await call(b"", timeout=exchange.time_left(), metadata=exchange.headers)
-    except grpc.aio.AioRpcError as error:
-        if error.code() in (_Code.UNAVAILABLE, _Code.DEADLINE_EXCEEDED):
-            return await exchange.explain(error)
-    return outcomes.NO_SCHEMA
-
-
-async def _answer(exchange: Exchange, reading: Reading, name: str, request: bytes) -> bytes:
-    """Called as a stream, or a method that is one would look like an app that hangs."""
-    method: Any = exchange.channel.unary_stream(f"/{name}")
-    call = method(request, timeout=exchange.time_left(), metadata=exchange.headers)
-    first = None
-    try:
-        first = await reading.first_message(call)
-        is_unary = first is not None and await call.read() is grpc.aio.EOF
-    except grpc.aio.AioRpcError as error:
-        if error.code() is _Code.UNIMPLEMENTED:
-            raise MistakeError(f"the app has no method {name}") from None
-        stayed_open = error.code() in (_Code.DEADLINE_EXCEEDED, _Code.CANCELLED)
-        if first is None or not stayed_open:
-            raise
-        is_unary = False
-    finally:
-        call.cancel()
-    if not is_unary or first is None:
-        raise MistakeError(f"{name} is a streaming method")
-    return first
-
-
-def _why_no_schema(
-    error: MistakeError | NoTurnError | grpc.aio.AioRpcError, exchange: Exchange
-) -> Observation:
+def _why_no_schema(error: Exception, exchange: Exchange) -> Observation:
     """Never a reason that can fail liveness: only the call itself is evidence against the app."""
     if isinstance(error, MistakeError):
         return outcomes.of_mistake(error)
-    if isinstance(error, NoTurnError):
-        return faults.NO_TURN
+    if isinstance(error, worker.BusyError):
+        return worker.BUSY
+    if not isinstance(error, grpc.aio.AioRpcError):
+        return outcomes.SLOW_REFLECTION
     answer = grpc_outcomes.of_answer(error.code(), error.details() or "")
     if answer.reason is Reason.DENIED:
         return answer.because(f"reflection: {error.details()}")
     if exchange.time_left() <= DEADLINE_SLACK:
         return outcomes.SLOW_REFLECTION
     return outcomes.NO_SCHEMA.because(f"{error.code().name}: {error.details()}")
-
-
-def _fingerprint(files: list[Outline]) -> bytes:
-    digest = hashlib.blake2b()
-    for each in files:
-        digest.update(each.data)
-    return digest.digest()
-
-
-def _given_files(method: Method) -> list[Outline]:
-    if method.protoset is None:
-        return outline.of_files(each.SerializeToString() for each in built_in.FILES)
-    file = read_file(File("protoset", method.protoset))
-    try:
-        return outline.of_protoset(file.data)
-    except DecodeError:
-        raise file.error("is not a protoset; make one with protoc --descriptor_set_out") from None

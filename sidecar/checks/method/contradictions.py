@@ -1,12 +1,15 @@
 """Expectations that no reply could meet, or that no reply could fail. No I/O."""
 
+from collections.abc import Mapping
 from itertools import combinations
 
 from google.protobuf import message_factory
 from google.protobuf.descriptor import FieldDescriptor
+from google.protobuf.message import Message
 
-from sidecar.checks.method.expectations import Expectation, FieldStep, Tree
+from sidecar.checks.method.expectations import Expectation, FieldStep, Pattern, Tree
 from sidecar.checks.method.mistakes import ContradictionError
+from sidecar.checks.method.paths import flattened
 
 
 def refuse_contradictions(expect: list[Expectation], forbid: list[Expectation]) -> None:
@@ -16,16 +19,32 @@ def refuse_contradictions(expect: list[Expectation], forbid: list[Expectation]) 
             raise ContradictionError(f"{each} says the same of every reply")
     for wanted in expect:
         for unwanted in forbid:
-            if wanted.path == unwanted.path and _rules_out(unwanted, wanted):
+            if _rules_out(unwanted, wanted):
                 raise _never(wanted, unwanted)
     _search(Tree(expect))
+
+
+def refuse_plain_contradictions(expect: Mapping[str, object], forbid: Mapping[str, object]) -> None:
+    """Raises ContradictionError where that takes no schema: the same words are on both sides."""
+    forbidden = {".".join(keys): _as_list(value) for keys, value in flattened(forbid)}
+    for keys, value in flattened(expect):
+        name, wanted = ".".join(keys), _as_list(value)
+        unwanted = forbidden.get(name)
+        if unwanted is None:
+            continue
+        if all(each in unwanted for each in wanted) if wanted else not unwanted:
+            raise ContradictionError(f"expect-not forbids all that expect allows for {name}")
+
+
+def _as_list(value: object) -> list[object]:
+    return value if isinstance(value, list) else [value]
 
 
 def _is_both_booleans(each: Expectation) -> bool:
     """Elsewhere than on a plain path, the two together still ask whether something is there."""
     is_plain = all(
         isinstance(step, FieldStep)
-        and not step.field.is_repeated
+        and not (step.field.is_repeated or step.only_if_set)
         and (step.field.containing_oneof is None or len(step.field.containing_oneof.fields) == 1)
         for step in each.path
     )
@@ -34,11 +53,21 @@ def _is_both_booleans(each: Expectation) -> bool:
 
 
 def _rules_out(unwanted: Expectation, wanted: Expectation) -> bool:
+    if wanted.path != unwanted.path:
+        return False
     if not wanted.values or not unwanted.values:
         return wanted.values == unwanted.values
-    forbidden = [value in unwanted.values for value in wanted.values]
+    forbidden = [_is_forbidden(value, unwanted) for value in wanted.values]
     needs_them_all = wanted.field is not None and wanted.field.is_repeated
     return any(forbidden) if needs_them_all else all(forbidden)
+
+
+def _is_forbidden(value: object, unwanted: Expectation) -> bool:
+    if value in unwanted.values:
+        return True
+    is_whole_message = isinstance(value, Message)
+    patterns = [each for each in unwanted.values if isinstance(each, Pattern)]
+    return is_whole_message and any(each.matches(value) for each in patterns)
 
 
 def _search(tree: Tree) -> None:

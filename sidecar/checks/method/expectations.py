@@ -1,16 +1,10 @@
 """What `expect` and `expect-not` mean. No I/O.
 
-| Written             | Found     | `expect`            | `expect-not`        |
-|---------------------|-----------|---------------------|---------------------|
-| anything            | nothing   | fails               | passes              |
-| a value, or a list  | one value | it is one of these  | it is none of these |
-| a value             | a list    | an element is this  | no element is this  |
-| a list              | a list    | it is this list     | no element is one   |
-| an empty list       | a list    | it is empty         | it is not empty     |
+An expectation is a path into the reply, and the values that were written for its end. The path
+finds one value, a list or nothing. docs/checks.md has the table of what passes in each case.
 
 A path through a list goes on in each element. One element must meet every `expect` that goes
-through it, while each `expect-not` stands alone. Nothing is found at a key that is absent, or in
-an arm of a oneof while another is set. An absent message has its defaults.
+through the list, so those are merged into a `Tree`. Each `expect-not` is judged by itself.
 
 Replies are compared as messages. Their JSON form drops a false, and turns an int64 into text.
 """
@@ -24,7 +18,7 @@ from typing import Any, NamedTuple
 from google.protobuf.message import Message
 
 from sidecar.checks.method import json_values
-from sidecar.checks.method.values import is_map
+from sidecar.checks.method.values import is_map, is_wrapper
 
 _SHOWN = 10
 _SHOWN_LENGTH = 200
@@ -35,11 +29,15 @@ class FieldStep:
     field: Any
     is_map: bool
     as_json: bool = False
+    only_if_set: bool = False
+    """Whether an unset field is nothing, where it would otherwise have its default."""
 
     def follow(self, message: Any) -> list[object]:
         """What is there, as a list of one, or else an empty list. The other steps do the same."""
         field, oneof = self.field, self.field.containing_oneof
         if oneof is not None and message.WhichOneof(oneof.name) not in (None, field.name):
+            return []
+        if self.only_if_set and not message.HasField(field.name):
             return []
         held = getattr(message, field.name)
         if self.is_map and self.as_json:
@@ -80,9 +78,22 @@ class JsonStep:
 Step = FieldStep | KeyStep | JsonStep
 
 
+@dataclass(frozen=True)
+class Pattern:
+    """A written mapping that matches whatever has all of its parts. With none, it matches all."""
+
+    parts: tuple["Expectation", ...] = ()
+    """Their paths start at the thing that is matched."""
+
+    def matches(self, found: object) -> bool:
+        return all(any(map(part.is_broken_by, _found(part, found))) for part in self.parts)
+
+
 class Expectation(NamedTuple):
-    said: str
-    """As the check has it, such as `expect versions.state`."""
+    setting: str
+    """`expect` or `expect-not`."""
+    name: str
+    """The path as the check has it, such as `versions.state`."""
     path: tuple[Step, ...]
     values: list[object]
     """Typed as the field is, or as written where the path leads into JSON."""
@@ -108,6 +119,8 @@ class Expectation(NamedTuple):
         return self._names_an_element_of(found) if self.values else self.is_met_by(found)
 
     def same(self, value: object, found: object) -> bool:
+        if isinstance(value, Pattern):
+            return value.matches(found)
         if self.field is None:
             return json_values.same(value, found)
         return value == found or (_is_nan(value) and _is_nan(found))
@@ -115,8 +128,13 @@ class Expectation(NamedTuple):
     def _names_an_element_of(self, found: object) -> bool:
         return any(self.same(value, each) for each in _elements(found) for value in self.values)
 
+    @property
+    def entry(self) -> str:
+        """Such as `versions.state: [READY, WARM]`."""
+        return f"{self.name}: {_show(self.field, self.values if self.is_list else self.values[0])}"
+
     def __str__(self) -> str:
-        return f"{self.said}: {_show(self.field, self.values if self.is_list else self.values[0])}"
+        return f"{self.setting} {self.entry}"
 
 
 class Tree:
@@ -150,7 +168,7 @@ def objection(expect: list[Expectation], forbid: list[Expectation], reply: Messa
     for each in forbid:
         for found in _found(each, reply):
             if each.is_broken_by(found):
-                return f"{each}, but the reply has {_show(each.field, found)}"
+                return _why_broken(each, found)
     return None
 
 
@@ -158,17 +176,42 @@ def _why_not_met(expect: list[Expectation], reply: Message) -> str:
     for each in expect:
         found = _found(each, reply)
         if not any(map(each.is_met_by, found)):
-            shown = ", ".join(_show(each.field, value) for value in found[:_SHOWN])
-            return f"{each}, but the reply has {shown or 'nothing there'}"
+            came = f"has {_listed(each.field, found)}" if found else "has nothing there"
+            return f"expected {each.name} {_wish(each, found)}, but the reply {came}"
     groups: dict[Step, list[Expectation]] = {}
     for each in expect:
         groups.setdefault(each.path[0], []).append(each)
     failed = next(group for group in groups.values() if not Tree(group).is_met_by(reply))
-    return f"{' and '.join(map(str, failed))}, but no one element has them all"
+    wanted = " and ".join(each.entry for each in failed)
+    return f"expected one element with {wanted}, but no element of the reply has them all"
 
 
-def _found(expectation: Expectation, reply: Message) -> list[object]:
-    found: list[object] = [reply]
+def _why_broken(forbidden: Expectation, found: object) -> str:
+    if isinstance(found, list) and forbidden.values:  # a long list would hide the culprit
+        found = [each for each in found if forbidden.is_broken_by([each])]
+    wish = _wish(forbidden, [found], negated=True)
+    came = _show(forbidden.field, found)
+    if came == "{}" and forbidden.values == [Pattern()]:
+        came = "it set"
+    return f"expected {forbidden.name} not {wish}, but the reply has {came}"
+
+
+def _wish(each: Expectation, found: list[object], *, negated: bool = False) -> str:
+    """What the expectation asks of its field, such as "to be READY or WARM"."""
+    if not each.values:
+        return "to be empty"
+    if each.values == [Pattern()]:
+        return "to be set"
+    choices = " or ".join(_show(each.field, value) for value in each.values[:_SHOWN])
+    if not any(isinstance(value, list) for value in found):
+        return f"to {'match' if isinstance(each.values[0], Pattern) else 'be'} {choices}"
+    if each.is_list and not negated:
+        return f"to be exactly {_show(each.field, each.values)}"
+    return f"to contain {choices}"
+
+
+def _found(expectation: Expectation, start: object) -> list[object]:
+    found = [start]
     for step in expectation.path:
         holders = [element for each in found for element in _elements(each)]
         found = [value for each in holders for value in step.follow(each)]
@@ -183,18 +226,32 @@ def _is_nan(value: object) -> bool:
     return isinstance(value, float) and math.isnan(value)
 
 
+def _listed(field: Any, values: list[object]) -> str:
+    more = f" and {len(values) - _SHOWN:,} more" if len(values) > _SHOWN else ""
+    return ", ".join(_show(field, each) for each in values[:_SHOWN]) + more
+
+
 def _show(field: Any, value: Any) -> str:
     """Briefly, whatever its size."""
     if isinstance(value, list):
-        return f"[{', '.join(_show(field, each) for each in value[:_SHOWN])}]"
+        return f"[{_listed(field, value)}]"
     if isinstance(value, str | bytes):
         return repr(value[:_SHOWN_LENGTH])
+    if isinstance(value, Pattern):
+        return f"{{{', '.join(part.entry for part in value.parts)}}}"
     if isinstance(value, Message):
-        is_brief = value.ByteSize() <= _SHOWN_LENGTH
-        return " ".join(f"{{ {value} }}".split()) if is_brief else "{ ... }"
+        return _show_message(value)
     if value is None or isinstance(value, bool):
         return json.dumps(value)
     if isinstance(value, int | float):
         names = field.enum_type.values_by_number if field and field.enum_type else {}
         return str(names[value].name if value in names else value)
-    return f"{{{', '.join(_show(None, key) for key in list(value)[:_SHOWN])}}}"  # a map's keys
+    return f"{{{_listed(None, list(value))}}}"  # a map's keys
+
+
+def _show_message(message: Any) -> str:
+    if is_wrapper(message.DESCRIPTOR):
+        return _show(None, message.value)
+    if message.ByteSize() > _SHOWN_LENGTH:
+        return "{...}"
+    return f"{{{' '.join(str(message).split())}}}"

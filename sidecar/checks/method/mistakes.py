@@ -15,12 +15,20 @@ class TooLargeError(MistakeError):
     """A reply or a schema is past a limit."""
 
 
+class NoFieldError(MistakeError):
+    """The check names a field that its message lacks."""
+
+
 class MissingTypeError(MistakeError):
     """The check names a field whose type the schema lacks."""
 
 
 class ContradictionError(MistakeError):
     """Expectations that each make sense could never match, or never object."""
+
+
+class AmbiguityError(MistakeError):
+    """An expectation could be read in two opposite ways."""
 
 
 class NoServiceError(MistakeError):

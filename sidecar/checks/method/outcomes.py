@@ -1,5 +1,7 @@
 """What a method check can see, besides what any grpc check can. Pure tables."""
 
+from dataclasses import replace
+
 from sidecar.checks import grpc_outcomes
 from sidecar.checks.method.mistakes import MistakeError, TooLargeError
 from sidecar.core.vocabulary import Fault, Observation, Reason
@@ -35,7 +37,10 @@ NO_TIME_LEFT = Observation(
     "reflection left too little time for the method",
     "the next run has the schema already; if this lasts, raise timeout or give a protoset",
 )
+_PAST_A_LIMIT = replace(
+    grpc_outcomes.TOO_LARGE, hint="the app is alive; ask for less, within what docs/limits.md lists"
+)
 
 
 def of_mistake(error: MistakeError) -> Observation:
-    return (grpc_outcomes.TOO_LARGE if isinstance(error, TooLargeError) else MISTAKE).because(error)
+    return (_PAST_A_LIMIT if isinstance(error, TooLargeError) else MISTAKE).because(error)

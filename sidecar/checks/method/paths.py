@@ -1,28 +1,59 @@
 """From `expect` or `expect-not` as written to expectations, by the reply's type. No I/O."""
 
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from sidecar.checks.method.expectations import Expectation, FieldStep, JsonStep, KeyStep, Step
+from sidecar.checks.method.expectations import (
+    Expectation,
+    FieldStep,
+    JsonStep,
+    KeyStep,
+    Pattern,
+    Step,
+)
 from sidecar.checks.method.json_values import is_json
-from sidecar.checks.method.mistakes import MistakeError
-from sidecar.checks.method.values import Reader, field_of, find_field, is_map, is_well_known
+from sidecar.checks.method.mistakes import AmbiguityError, MistakeError
+from sidecar.checks.method.values import (
+    Reader,
+    field_of,
+    find_field,
+    is_arm,
+    is_map,
+    is_packed_any,
+    is_well_known,
+    is_wrapper,
+)
 from sidecar.checks.method.wire import Shape
+
+EXPECT, EXPECT_NOT = "expect", "expect-not"
 
 
 def read_expectations(
     setting: str, written: Mapping[str, object], reply: Any, reader: Reader
 ) -> list[Expectation]:
     """`reply` is the descriptor of the method's reply. Raises MistakeError."""
+    try:
+        return _read_mapping(setting, written, reply, reader)
+    except MistakeError as error:
+        raise type(error)(f"{setting} {error}") from None
+
+
+def _read_mapping(
+    setting: str, written: Mapping[str, object], message: Any, reader: Reader
+) -> list[Expectation]:
+    """`message` is the type in which the paths start, or None if they start in JSON."""
     expectations = []
-    for keys, value in _flattened(written):
-        said = f"{setting} {'.'.join(keys)}"
+    for keys, value in flattened(written):
+        name = ".".join(keys)
+        listed = list(value) if isinstance(value, list) else [value]
         try:
-            expectations.append(_expectation(said, _path(keys, reply, reader), value, reader))
+            path = _json_path(keys) if message is None else _path(keys, message, reader)
+            untyped = Expectation(setting, name, path, listed, isinstance(value, list))
+            expectations.append(_typed(untyped, reader))
         except MistakeError as error:
-            raise error.within(said) from None
+            raise error.within(name) from None
     return expectations
 
 
@@ -47,13 +78,13 @@ def shape_of(expectations: list[Expectation]) -> Shape:
     return whole
 
 
-def _flattened(
+def flattened(
     written: Mapping[str, object], above: tuple[str, ...] = ()
 ) -> Iterator[tuple[tuple[str, ...], object]]:
     """Each value, with the keys of the mappings that lead to it. A key may have dots."""
     for key, value in written.items():
         if isinstance(value, Mapping) and value:
-            yield from _flattened(value, (*above, key))
+            yield from flattened(value, (*above, key))
         else:
             yield (*above, key), value
 
@@ -70,7 +101,8 @@ def _path(keys: tuple[str, ...], reply: Any, reader: Reader) -> tuple[Step, ...]
             reader.require_type(steps[-1].field)
         ends_a_yaml_key = "." not in left[0]
         field = field_of(message, _take_name(left))
-        steps.append(FieldStep(field, is_map(field)))
+        is_nullable = is_wrapper(field.message_type) and not field.is_repeated
+        steps.append(FieldStep(field, is_map(field), only_if_set=is_nullable))
         if is_map(field) and _is_json_object(field.message_type, left):
             message = field.message_type.fields_by_name["value"].message_type
             break
@@ -82,7 +114,11 @@ def _path(keys: tuple[str, ...], reply: Any, reader: Reader) -> tuple[Step, ...]
     if not is_json(message):
         return tuple(steps)
     steps[-1] = replace(steps[-1], as_json=True)
-    return (*steps, *(JsonStep(name) for key in left for name in key.split(".")))
+    return (*steps, *_json_path(left))
+
+
+def _json_path(keys: Iterable[str]) -> tuple[Step, ...]:
+    return tuple(JsonStep(name) for key in keys for name in key.split("."))
 
 
 def _is_json_object(entry: Any, left: deque[str]) -> bool:
@@ -116,16 +152,33 @@ def _take_key(left: deque[str], message: Any, *, stands_alone: bool) -> str:
     return _take_name(left)
 
 
-def _expectation(said: str, path: tuple[Step, ...], value: object, reader: Reader) -> Expectation:
-    listed = list(value) if isinstance(value, list) else [value]
-    written = Expectation(said, path, listed, isinstance(value, list))
-    field = written.field
-    if field is None:
-        return written
-    if is_map(field):
-        if value not in ({}, []):
+def _typed(written: Expectation, reader: Reader) -> Expectation:
+    """The same expectation, with its values read as the field at the end of its path has them."""
+    field, last = written.field, written.path[-1]
+    if isinstance(last, FieldStep) and is_arm(last.field) and written.values == [{}]:
+        path = (*written.path[:-1], replace(last, as_json=False, only_if_set=True))
+        return written._replace(path=path, values=[Pattern()], is_list=False)
+    if field is not None and is_map(field):
+        is_empty = written.values == ([] if written.is_list else [{}])
+        if not is_empty:
             raise MistakeError("this is a map; add one of its keys to the path")
         return written._replace(values=[], is_list=True)
-    if not listed and not field.is_repeated:
+    if field is not None and not written.values and not field.is_repeated:
         raise MistakeError("the field is not repeated, so an empty list never matches it")
-    return written._replace(values=[reader.element(field, each) for each in listed])
+    return written._replace(values=[_value(written, each, reader) for each in written.values])
+
+
+def _value(written: Expectation, value: object, reader: Reader) -> object:
+    field = written.field
+    if written.setting == EXPECT_NOT and isinstance(value, Mapping):
+        if field is None:
+            if value:  # in JSON, {} is the empty object, as it is the empty map elsewhere
+                return Pattern(tuple(_read_mapping(EXPECT_NOT, value, None, reader)))
+        elif field.message_type is not None and not is_packed_any(field.message_type, value):
+            if not value:
+                raise AmbiguityError(
+                    "{} could mean that the message is set, or that it is empty;"
+                    " name one of its fields instead"
+                )
+            return Pattern(tuple(_read_mapping(EXPECT_NOT, value, field.message_type, reader)))
+    return value if field is None else reader.element(field, value)

@@ -1,15 +1,20 @@
 """From the files that describe a server to the two message classes of one method.
 
-Only the types that the method reaches are decoded and built. A whole API can take several MiB,
-and one import that its server does not give out would fail all of it.
+A whole API can take several MiB once it is built, and one import that its server does not give out
+would fail all of it. So only the types that the method reaches are decoded and built, and these can
+be cut down to the fields that a check names. What a check keeps between runs then depends on the
+check, and not on the app. So does the size of each message that it decodes.
 """
 
+import hashlib
 import importlib
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
-from typing import NamedTuple
+from itertools import islice
+from typing import Any, NamedTuple
 
 from google.protobuf import descriptor_pool, message_factory
 from google.protobuf.descriptor_pb2 import (
@@ -33,6 +38,8 @@ MAX_VALUES = 50_000
 MAX_SUGGESTIONS = 200
 
 _MAX_NAME = 500
+_TELLING_FIELDS = 4
+"""So many plain fields stay in any case, for the log to say which element failed, or what error."""
 _WELL_KNOWN = ("any", "duration", "empty", "field_mask", "struct", "timestamp", "wrappers")
 _FILE_HEAD: wire.Shape = {
     FileDescriptorProto.NAME_FIELD_NUMBER: None,
@@ -50,42 +57,93 @@ class Signature(NamedTuple):
     """The type that the schema lacks, by the full name of each field that has one."""
 
 
-def signature(files: list[Outline], name: str, packed: Iterable[str] = ()) -> Signature:
-    """`packed` names more types to build, where they exist. Raises MistakeError."""
-    try:
-        method = _method(files, name)
-        builder = _Builder([*files, *_well_known(files)])
-        service = name.partition("/")[0]
-        wanted = []
-        for written in (method.input_type, method.output_type):
-            found = builder.include(written, scope=service)
-            if found is None:
-                raise MistakeError(f"the type {written.lstrip('.')} is missing from the schema")
-            wanted.append(found.name)
-        for each in packed:
-            builder.include(each, scope="")
-        pool = builder.build()
-        found_types = map(pool.FindMessageTypeByName, wanted)
-        request, response = map(message_factory.GetMessageClass, found_types)
-    except (KeyError, TypeError, CycleError, DecodeError, RecursionError) as error:
-        raise MistakeError(f"the schema of {name} is incomplete or not valid: {error}") from None
-    return Signature(request, response, builder.missing)
+class _Definition(NamedTuple):
+    """A top-level message, enum or service, with whatever is nested in it."""
+
+    file: Outline
+    position: int
+    """A view of its bytes would double the memory that a large schema takes."""
 
 
-def _method(files: list[Outline], name: str) -> MethodDescriptorProto:
-    service_name, _, method_name = name.partition("/")
-    budget = wire.Budget(MAX_VALUES, "the service's definition has more than {} values")
-    others = []
-    for file in files:
-        for kind, _, definition in file.definitions():
-            if kind != outline.SERVICE:
-                continue
-            full_name = _join(file.package, outline.name_of(definition, budget))
-            if full_name == service_name:
-                service = wire.decode(definition, ServiceDescriptorProto, None, budget)
-                return _unary(service, service_name, method_name)
-            others.append(f"{full_name}/{method_name}")
-    raise MistakeError(f"there is no method {name}{suggest(name, others[:MAX_SUGGESTIONS])}")
+class Schema:
+    """A set of files, with an index of their definitions that is made when it is first needed."""
+
+    def __init__(self, files: list[Outline]) -> None:
+        self._files = files
+
+    @cached_property
+    def fingerprint(self) -> bytes:
+        digest = hashlib.blake2b()
+        for each in self._files:
+            digest.update(each.data)
+        return digest.digest()
+
+    def signature(
+        self, name: str, packed: Iterable[str] = (), fields: Iterable[str] | None = None
+    ) -> Signature:
+        """Raises MistakeError.
+
+        `packed` names more types to build, where they exist. With `fields`, each message keeps only
+        the fields of these names, in any spelling. The others are unknown fields to it.
+        """
+        try:
+            method = self._method(name)
+            builder = _Builder(self._index.types, fields)
+            service = name.partition("/")[0]
+            wanted = []
+            for written in (method.input_type, method.output_type):
+                found = builder.include(written, scope=service)
+                if found is None:
+                    raise MistakeError(f"the type {written.lstrip('.')} is missing from the schema")
+                wanted.append(found.name)
+            for each in packed:
+                builder.include(each, scope="")
+            pool = builder.build()
+            found_types = map(pool.FindMessageTypeByName, wanted)
+            request, response = map(message_factory.GetMessageClass, found_types)
+        except (KeyError, TypeError, CycleError, DecodeError, RecursionError) as error:
+            problem = f"the schema of {name} is incomplete or not valid: {error}"
+            raise MistakeError(problem) from None
+        return Signature(request, response, builder.missing)
+
+    @cached_property
+    def _index(self) -> "_Index":
+        index = _Index({}, {})
+        names = wire.Budget(2 * outline.MAX_DEFINITIONS, "the schema has more than {} names")
+        for file in [*self._files, *_well_known(self._files)]:
+            for kind, position, data in file.definitions():
+                by_package = index.services if kind == outline.SERVICE else index.types
+                by_name = by_package.setdefault(file.package, {})
+                by_name[outline.name_of(data, names)] = _Definition(file, position)
+        return index
+
+    def _method(self, name: str) -> MethodDescriptorProto:
+        service_name, _, method_name = name.partition("/")
+        package, _, short_name = service_name.rpartition(".")
+        services = self._index.services
+        definition = services.get(package, {}).get(short_name)
+        if definition is None:
+            known = (f"{_join(p, each)}/{method_name}" for p in services for each in services[p])
+            nearest = suggest(name, list(islice(known, MAX_SUGGESTIONS)))
+            raise MistakeError(f"there is no method {name}{nearest}")
+        budget = wire.Budget(MAX_VALUES, "the service's definition has more than {} values")
+        _, data = definition.file.definition_at(definition.position)
+        service = wire.decode(data, ServiceDescriptorProto, None, budget)
+        return _unary(service, service_name, method_name)
+
+
+_Definitions = dict[str, dict[str, _Definition]]
+"""By package, and then by name."""
+
+
+class _Index(NamedTuple):
+    types: _Definitions
+    services: _Definitions
+
+
+def folded(name: str) -> str:
+    """What every spelling of a field's name has in common."""
+    return name.replace("_", "").lower()
 
 
 def _unary(service: ServiceDescriptorProto, prefix: str, name: str) -> MethodDescriptorProto:
@@ -120,64 +178,71 @@ def _well_known(files: list[Outline]) -> list[Outline]:
     return outline.of_files(serialized)
 
 
-class _Definition(NamedTuple):
-    """A top-level message or enum, which comes whole with whatever is nested in it."""
-
-    file: Outline
-    position: int
-    """A view of its bytes would double the memory that a large schema takes."""
-
-
 class _Type(NamedTuple):
     name: str
     file_name: str
-    is_enum: bool
+    proto: DescriptorProto | EnumDescriptorProto
 
 
 class _Builder:
     """Copies definitions into files of their own, as they are reached."""
 
-    def __init__(self, files: list[Outline]) -> None:
+    def __init__(self, definitions: _Definitions, fields: Iterable[str] | None) -> None:
         self.missing: dict[str, str] = {}
+        self._definitions = definitions
+        self._fields = None if fields is None else set(map(folded, fields))
         self._values = wire.Budget(MAX_VALUES, "the method's types have more than {} values")
         self._type_count = wire.Budget(MAX_TYPES, "the method reaches more than {} types")
         self._types: dict[str, _Type] = {}
+        """All that have been copied. A nested type is copied with its parent, reached or not."""
+        self._reached: set[str] = set()
         self._copies: dict[str, FileDescriptorProto] = {}
         self._unlinked: list[tuple[str, DescriptorProto]] = []
-        self._unreached: dict[str, dict[str, _Definition]] = {}
-        """By package, and then by name."""
-        names = wire.Budget(2 * outline.MAX_DEFINITIONS, "the schema has more than {} names")
-        for file in files:
-            package = self._unreached.setdefault(file.package, {})
-            for kind, position, data in file.definitions():
-                if kind != outline.SERVICE:
-                    package[outline.name_of(data, names)] = _Definition(file, position)
 
     def include(self, written: str, scope: str) -> _Type | None:
         """The type that a name means in `scope`. With no leading dot it is sought outwards."""
         if len(written) > _MAX_NAME:
             return None
         if written.startswith("."):
-            return self._find(written[1:])
-        while True:
-            found = self._find(_join(scope, written))
-            if found is not None or not scope:
-                return found
+            written, scope = written[1:], ""
+        while (found := self._find(_join(scope, written))) is None and scope:
             scope = scope.rpartition(".")[0]
+        if found is not None and found.name not in self._reached:
+            self._type_count.spend(1)
+            self._reached.add(found.name)
+            if isinstance(found.proto, DescriptorProto):
+                self._unlinked.append((found.name, found.proto))
+        return found
 
     def build(self) -> descriptor_pool.DescriptorPool:
         """Of all that was included, and all that it refers to."""
         while self._unlinked:
             name, message = self._unlinked.pop()
-            message.ClearField("extension")
+            is_protobufs_own = name.startswith("google.protobuf.") or message.options.map_entry
+            if self._fields is not None and not is_protobufs_own:
+                _keep_fields(message, self._fields)
             for field in message.field:
                 if field.type_name:
                     self._link(field, name)
         pool = descriptor_pool.DescriptorPool()
         imports = {name: copy.dependency for name, copy in self._copies.items()}
         for name in TopologicalSorter(imports).static_order():
-            pool.Add(self._copies[name])
+            copy = self._copies[name]
+            for message in copy.message_type:
+                self._drop_unreached(_join(copy.package, message.name), message)
+            pool.Add(copy)
         return pool
+
+    def _drop_unreached(self, name: str, message: DescriptorProto) -> bool:
+        """Whether the message is still needed, if only as the parent of a type that is."""
+        enums, nested = message.enum_type, message.nested_type
+        _keep(enums, lambda each: _join(name, each.name) in self._reached)
+        _keep(nested, lambda each: self._drop_unreached(_join(name, each.name), each))
+        message.ClearField("extension")
+        if name not in self._reached:
+            message.ClearField("field")
+            message.ClearField("oneof_decl")
+        return name in self._reached or bool(enums or nested)
 
     def _link(self, field: FieldDescriptorProto, message: str) -> None:
         found = self.include(field.type_name, scope=message)
@@ -191,7 +256,8 @@ class _Builder:
             return
         field.type_name = f".{found.name}"
         if field.type != field.TYPE_GROUP:
-            field.type = field.TYPE_ENUM if found.is_enum else field.TYPE_MESSAGE
+            is_enum = isinstance(found.proto, EnumDescriptorProto)
+            field.type = field.TYPE_ENUM if is_enum else field.TYPE_MESSAGE
         copy = self._copies[self._types[message].file_name]
         if found.file_name != copy.name and found.file_name not in copy.dependency:
             copy.dependency.append(found.file_name)
@@ -201,8 +267,9 @@ class _Builder:
         outer = name
         while outer and name not in self._types:
             outer, _, last = outer.rpartition(".")
-            if last in self._unreached.get(outer, ()):
-                self._copy(self._unreached[outer].pop(last))
+            definition = self._definitions.get(outer, {}).get(last)
+            if definition is not None and _join(outer, last) not in self._types:
+                self._copy(definition)
         return self._types.get(name)
 
     def _copy(self, definition: _Definition) -> None:
@@ -224,10 +291,41 @@ class _Builder:
             copy.message_type.append(message)
             added = copy.message_type[-1]
         for name, each in _with_nested(file.package, added):
-            self._type_count.spend(1)
-            self._types[name] = _Type(name, file.name, isinstance(each, EnumDescriptorProto))
-            if isinstance(each, DescriptorProto):
-                self._unlinked.append((name, each))
+            self._types[name] = _Type(name, file.name, each)
+
+
+def _keep_fields(message: DescriptorProto, names: set[str]) -> None:
+    """Those that are named or required, and the other arms of their oneofs, which may be set."""
+
+    def is_named(field: FieldDescriptorProto) -> bool:
+        return folded(field.name) in names or folded(field.json_name) in names
+
+    def oneof_of(field: FieldDescriptorProto) -> int | None:
+        return field.oneof_index if field.HasField("oneof_index") else None
+
+    oneofs = {oneof_of(each) for each in message.field if is_named(each)} - {None}
+    plain = [each for each in message.field if not each.type_name and oneof_of(each) is None]
+    telling = [each for each in plain if each.label != each.LABEL_REPEATED][:_TELLING_FIELDS]
+
+    def is_kept(field: FieldDescriptorProto) -> bool:
+        is_needed = field.label == field.LABEL_REQUIRED or oneof_of(field) in oneofs
+        return is_needed or is_named(field) or field.number in numbers
+
+    numbers = {each.number for each in telling}
+    _keep(message.field, is_kept)
+    for index in reversed(range(len(message.oneof_decl))):
+        if index not in oneofs:
+            del message.oneof_decl[index]
+            for field in message.field:
+                if field.oneof_index > index:
+                    field.oneof_index -= 1
+
+
+def _keep(items: Any, is_wanted: Callable[[Any], bool]) -> None:
+    """Removes the others from a repeated field."""
+    for index in reversed(range(len(items))):
+        if not is_wanted(items[index]):
+            del items[index]
 
 
 def _with_nested(

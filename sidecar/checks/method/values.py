@@ -12,8 +12,8 @@ from google.protobuf import json_format, message_factory, wrappers_pb2
 from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import EncodeError
 
-from sidecar.checks.method.mistakes import MissingTypeError, MistakeError
-from sidecar.checks.method.schema import MAX_SUGGESTIONS
+from sidecar.checks.method.mistakes import MissingTypeError, MistakeError, NoFieldError
+from sidecar.checks.method.schema import MAX_SUGGESTIONS, folded
 from sidecar.parsing.text import suggest
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
@@ -22,6 +22,7 @@ _WRAPPERS = {
     each.fields_by_name["value"].type: each
     for each in wrappers_pb2.DESCRIPTOR.message_types_by_name.values()
 }
+_WRAPPER_NAMES = frozenset(each.full_name for each in _WRAPPERS.values())
 # Protobuf's JSON parser raises all of these for a value of the wrong form.
 _REFUSALS = (
     json_format.ParseError,
@@ -46,9 +47,28 @@ def is_well_known(message: Any) -> bool:
     return bool(message.full_name.startswith("google.protobuf."))
 
 
+def is_wrapper(message: Any) -> bool:
+    """Whether it is a type such as BoolValue, which exists to tell an unset value from a zero."""
+    return message is not None and message.full_name in _WRAPPER_NAMES
+
+
+def is_packed_any(message: Any, written: Mapping[str, object]) -> bool:
+    """Whether `written` is an Any in its JSON form, whose keys are not the Any's own fields."""
+    return message.full_name == "google.protobuf.Any" and _ANY_TYPE in written
+
+
+def is_arm(field: Any) -> bool:
+    """Whether it is in a oneof, other than the one that protoc makes up for `optional`."""
+    oneof = field.containing_oneof
+    if oneof is None:
+        return False
+    is_made_up = len(oneof.fields) == 1 and oneof.name.lstrip("X_") == field.name.lstrip("X_")
+    return not is_made_up
+
+
 def find_field(message: Any, name: str) -> Any:
     """By its exact name or JSON name, or else whatever the case and underscores. Or None."""
-    for spelling in (str, _folded):
+    for spelling in (str, folded):
         for field in message.fields:
             if spelling(name) in (spelling(field.name), spelling(field.json_name)):
                 return field
@@ -62,18 +82,18 @@ def field_of(message: Any, name: str) -> Any:
         return field
     names = [] if message is None else [each.name for each in message.fields][:MAX_SUGGESTIONS]
     others = f"; there are {', '.join(names[:12])}" if names else ""
-    raise MistakeError(f"there is no field {name}{suggest(name, names, others)}")
+    raise NoFieldError(f"there is no field {name}{suggest(name, names, others)}")
 
 
-def packed_types(written: object) -> Iterator[str]:
-    """The types that each Any within a value says it holds."""
+def names_in(written: object) -> Iterator[str]:
+    """Each word within a value that might be the name of a field."""
     if isinstance(written, Mapping):
-        if isinstance(written.get(_ANY_TYPE), str):
-            yield written[_ANY_TYPE].rpartition("/")[2]
-        written = list(written.values())
-    if isinstance(written, list):
+        for key, value in written.items():
+            yield from str(key).split(".")
+            yield from names_in(value)
+    elif isinstance(written, list):
         for each in written:
-            yield from packed_types(each)
+            yield from names_in(each)
 
 
 class Reader:
@@ -160,7 +180,3 @@ class Reader:
         elif held.name != "Empty":
             raise MistakeError(f'an Any that holds a {held.name} needs "value"')
         return {_ANY_TYPE: url, **content}
-
-
-def _folded(name: str) -> str:
-    return name.replace("_", "").lower()

@@ -1,8 +1,19 @@
 """Protobuf's wire format, read within a budget. No I/O.
 
-A limit in bytes does not bound memory: an empty element is two bytes on the wire, and hundreds
-once it is decoded. So values are counted, and those that nobody asked for are dropped, before
-protobuf sees any of them.
+A limit on a reply's bytes does not bound the memory that decoding it takes. An empty element of a
+list is two bytes on the wire, and up to hundreds once protobuf has decoded it, so a reply of 4 MiB
+could take the whole container. Protobuf has no way to stop part of the way through.
+
+This module therefore reads a message once before protobuf does. On the wire a message is a run of
+fields, each a tag (its number and wire type) followed by its content, and the content of a nested
+message is again such a run. `decode` walks those fields without copying them. It counts each one
+against a `Budget`, and stops as soon as that is spent. It copies out only the fields that a `Shape`
+asks for, and skips any other in one step, however much is nested in it. Protobuf then decodes the
+small message that is left, so the meaning of every value is still protobuf's own.
+
+`delimited` is the same walk for a caller that only wants to split a message into its parts.
+
+The format is described at https://protobuf.dev/programming-guides/encoding/.
 """
 
 from collections.abc import Iterator
@@ -20,8 +31,9 @@ Shape = dict[int, "Shape | None"]
 
 _VARINT, _FIXED_64, _DELIMITED, _GROUP, _GROUP_END, _FIXED_32 = range(6)
 _MAX_DEPTH = 100  # as in protobuf's own decoder
-_FIELDS_PER_VALUE = 16
-"""Even an empty message takes room for each field of its type. So many count as one more value."""
+_SLOTS_PER_VALUE = 32
+"""A decoded message has a slot for each field of its type, set or not. A schema that is cut down
+to the fields that a check names never has this many for each value of a budget."""
 
 _PACKED_SIZES = {
     FieldDescriptor.TYPE_FLOAT: 4,
@@ -42,16 +54,25 @@ class Budget:
     def __init__(self, limit: int, excess: str) -> None:
         self._limit = self._left = limit
         self._excess = excess
+        self._slots_left = limit * _SLOTS_PER_VALUE
 
     def spend(self, count: int) -> None:
         self._left -= count
         if self._left < 0:
             raise TooLargeError(self._excess.format(f"{self._limit:,}"))
 
+    def spend_slots(self, count: int) -> None:
+        self._slots_left -= count
+        if self._slots_left < 0:
+            slots = self._limit * _SLOTS_PER_VALUE
+            raise TooLargeError(f"the messages to read declare more than {slots:,} fields in all")
+
 
 def decode(data: bytes | memoryview, kind: type[M], shape: Shape | None, budget: Budget) -> M:
     """A message with only the fields in `shape`. Raises TooLargeError or DecodeError."""
-    return kind.FromString(_trimmed(memoryview(data), kind.DESCRIPTOR, shape, budget))
+    kept = bytearray()
+    _trim(memoryview(data), kind.DESCRIPTOR, shape, budget, kept, depth=0)
+    return kind.FromString(memoryview(kept))  # type: ignore[arg-type]  # bytes would be a copy
 
 
 def delimited(data: bytes | memoryview, budget: Budget) -> Iterator[tuple[int, memoryview]]:
@@ -72,12 +93,6 @@ def encode(number: int, content: bytes) -> bytes:
     return _head(number, len(content)) + content
 
 
-def _trimmed(data: memoryview, message: Any, shape: Shape | None, budget: Budget) -> bytes:
-    kept = bytearray()
-    _trim(data, message, shape, budget, kept, depth=0)
-    return bytes(kept)
-
-
 def _trim(
     data: memoryview, message: Any, shape: Shape | None, budget: Budget, kept: bytearray, depth: int
 ) -> None:
@@ -94,7 +109,7 @@ def _trim(
                 budget.spend(_packed_count(field, data[start:end]))
             kept += data[tag_start:end]
         else:
-            budget.spend(len(inner.fields) // _FIELDS_PER_VALUE)
+            budget.spend_slots(len(inner.fields))
             inner_shape = None if shape is None else shape[number]
             place = len(kept)  # the head goes in afterwards, when the trimmed size is known
             _trim(data[start:end], inner, inner_shape, budget, kept, depth + 1)

@@ -1,11 +1,13 @@
 """Asks an app which services it knows, with `grpc.health.v1.Health/List`."""
 
+from dataclasses import replace
+
 import grpc
 from grpc_health.v1 import health_pb2
 
 from sidecar.checks import grpc_outcomes
 from sidecar.checks.channel import health, metadata, open_channel
-from sidecar.core.specs import GrpcSpec
+from sidecar.core.specs import GrpcSpec, ReadLimits
 from sidecar.core.vocabulary import Observation
 from sidecar.credentials.store import Credentials
 from sidecar.parsing.text import redact
@@ -17,6 +19,7 @@ async def list_services(
     spec: GrpcSpec, credentials: Credentials, timeout: float
 ) -> dict[str, str] | None:
     """Each service's status, or None if the app does not say."""
+    spec = replace(spec, limits=ReadLimits())  # a list needs more room than one check's share
 
     async def talk(stream: Stream, deadline: float) -> dict[str, str] | None:
         headers = metadata(credentials.headers(spec))

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 from urllib.parse import quote as quote_url
 
 import grpc
+from google.protobuf import descriptor_pool, message_factory
 from google.protobuf.message import DecodeError
 
 from sidecar.credentials.spiffe.news import AgentLog
 from sidecar.errors import SettingError
 from sidecar.parsing.address import Address, UnixAddress, parse_agent
-from sidecar.parsing.schemas import classes, describe
+from sidecar.parsing.protos.compiled import FILES
 from sidecar.parsing.text import quote
 from sidecar.process.channel_options import EVERY_CHANNEL
 
@@ -23,16 +24,9 @@ FIRST_PAUSE, LONGEST_PAUSE = 0.1, 30.0
 """Between streams. An agent attests each new one, for every pod of its node."""
 
 _OPTIONS = (*EVERY_CHANNEL, ("grpc.default_authority", "localhost"))
-_REPLY = classes(
-    describe(
-        "spiffe",
-        {
-            "Reply": "1 Svid* svids, 3 Bundle* federated_bundles",
-            "Svid": "1 bytes spiffe_id, 2 bytes chain, 3 bytes key, 4 bytes bundle",
-            "Bundle": "1 bytes key, 2 bytes value",
-        },
-    )
-)["Reply"]
+# In a pool of its own, since a program that embeds the sidecar may have the real messages.
+_FILE = descriptor_pool.DescriptorPool().AddSerializedFile(FILES["spiffe.proto"])
+_REPLY = message_factory.GetMessageClass(_FILE.message_types_by_name["Reply"])
 
 
 class Svid(NamedTuple):

@@ -4,10 +4,11 @@ import pytest
 import yaml
 from google.protobuf import json_format
 
-from sidecar.checks.method import built_in, outline, wire
+from sidecar.checks.method import outline, wire
+from sidecar.checks.method.given import given_schema, known_mistake
 from sidecar.checks.method.mistakes import MistakeError, TooLargeError
 from sidecar.checks.method.query import MAX_REPLY_VALUES, Query
-from sidecar.checks.method.schema import MAX_TYPES, signature
+from sidecar.checks.method.schema import MAX_TYPES, Schema
 from sidecar.core.specs import Method
 from tests.support.docs import code_blocks
 from tests.support.settings import load
@@ -45,6 +46,33 @@ MEANINGS = [
     ("", "expect: {errors: [], by_name: {}}", True),
     ("labels: {a: b}", "expect: {labels: {}}", False),
     (PARTS, "expect-not: {parts: [{id: b}]}", False),
+    # A mapping in a list
+    (PARTS, "expect-not: {parts: [{is_up: true}]}", False),
+    (PARTS, "expect-not: {parts: [{id: c}, {is_up: false}]}", False),
+    (PARTS, "expect-not: {parts: [{id: b, is_up: true}]}", True),
+    (PARTS, "expect-not: {parts: [{id: [b, c], is_up: false}]}", False),
+    ("error: {id: a, is_up: true}", "expect-not: {error: [{id: a}]}", False),
+    (SHARDS, "expect-not: {details.shards: [{up: false}]}", False),
+    (SHARDS, "expect-not: {details.shards: [{id: 1, up: false}]}", True),
+    (PARTS, "expect: {parts: [{id: a, is_up: true}, {id: b}]}", True),
+    (PARTS, "expect: {parts: [{id: a}, {id: b}]}", False),
+    # An empty mapping
+    ("error: {id: a}", "expect-not: {error: {}}", False),
+    ("error: {}", "expect-not: {error: {}}", False),
+    ("ok: {}", "expect-not: {error: {}}", True),
+    ("", "expect-not: {error: {}}", True),
+    ("", "expect: {ok: {}}", False),
+    ("ok: {id: a}", "expect: {ok: {}}", True),
+    ("failure: ''", "expect: {failure: {}}", True),
+    ("private: {}", "expect: {private: {}}", True),
+    ("", "expect: {spare: {}}", True),
+    ("spare: {id: a}", "expect: {spare: {}}", False),
+    # Wrappers
+    ("", "expect-not: {leads: false}", True),
+    ("", "expect: {leads: false}", False),
+    ("", "expect: {leads.value: [true, false]}", False),
+    ("leads: false", "expect-not: {leads: false}", False),
+    ("leads: false", "expect: {leads: false}", True),
     # Oneofs, and absent messages
     ("failure: disk", "expect: {result: OFF}", False),
     ("failure: disk", "expect-not: {result: OFF}", True),
@@ -94,6 +122,13 @@ MISTAKES = [
     ("expect: {big_number: 1, bigNumber: 2}", "no reply can meet both"),
     ("expect: {parts: [], parts.id: a}", "no reply can meet both"),
     ("expect: {result: ON, failure: ''}", "only one field of outcome"),
+    ("expect: {ok: {}, error: {}}", "only one field of verdict"),
+    ("expect: {ok: {}}, expect-not: {ok: {}}", "no reply can meet both"),
+    ("expect: {parts: [{id: a, is_up: true}]}, expect-not: {parts: [{id: a}]}", "no reply can"),
+    ("expect-not: {spare: {}}", "could mean that the message is set, or that it is empty"),
+    ("expect-not: {by_name.db: {}}", "could mean"),
+    ("expect-not: {parts: [{}]}", "could mean"),
+    ("expect-not: {parts: [{is_upp: true}]}", "parts: is_upp: there is no field is_upp"),
     ("expect: {private.id: 1}", "hidden.Private of private is missing"),
     ("expect-not: {private: ''}", "hidden.Private of private is missing"),
     ("request: {nam: a}", "request: there is no field nam"),
@@ -109,7 +144,7 @@ MISTAKES = [
 
 
 def files_of(path):
-    return outline.of_protoset(path.read_bytes())
+    return Schema(outline.of_protoset(path.read_bytes()))
 
 
 def query(files, keys, method=ECHO):
@@ -126,7 +161,7 @@ def files(shared):
 
 @pytest.fixture(scope="module")
 def encode(shared):
-    state = signature(files_of(protoset(shared.directory)), ECHO).response
+    state = files_of(protoset(shared.directory)).signature(ECHO).response
     return lambda text: json_format.ParseDict(
         yaml.safe_load(f"{{{text}}}"), state()
     ).SerializeToString()
@@ -147,19 +182,44 @@ def test_mistake(files, keys, says):
 @pytest.mark.parametrize(
     ("reply", "keys", "says"),
     [
-        ("mode: 1", "expect: {mode: OFF}", "expect mode: OFF, but the reply has ON"),
-        ("failure: a", "expect: {result: 0}", "result: OFF, but the reply has nothing there"),
-        ("errors: [a]", "expect-not: {errors: [a, b]}", "['a', 'b'], but the reply has ['a']"),
-        ("lag: 2s", "expect: {lag: 1s}", "{ seconds: 1 }, but the reply has { seconds: 2 }"),
+        ("mode: 1", "expect: {mode: OFF}", "mode to be OFF, but the reply has ON"),
+        ("", "expect: {name: [a, b]}", "name to be 'a' or 'b', but the reply has ''"),
+        ("failure: a", "expect: {result: 0}", "result to be OFF, but the reply has nothing there"),
+        ("errors: [a]", "expect: {errors: []}", "errors to be empty, but the reply has ['a']"),
+        ("", "expect: {errors: [a]}", "errors to be exactly ['a'], but the reply has []"),
+        (
+            "errors: [c, a]",
+            "expect-not: {errors: [a, b]}",
+            "errors not to contain 'a' or 'b', but the reply has ['a']",
+        ),
+        ("lag: 2s", "expect: {lag: 1s}", "lag to be {seconds: 1}, but the reply has {seconds: 2}"),
+        (
+            "leads: false",
+            "expect-not: {leads: false}",
+            "leads not to be false, but the reply has false",
+        ),
+        ("", "expect: {ok: {}}", "ok to be set, but the reply has nothing there"),
+        ("error: {}", "expect-not: {error: {}}", "error not to be set, but the reply has it set"),
+        (
+            "error: {id: disk}",
+            "expect-not: {error: {}}",
+            'error not to be set, but the reply has {id: "disk"}',
+        ),
+        (
+            PARTS,
+            "expect-not: {parts: [{is_up: false}]}",
+            'parts not to contain {is_up: false}, but the reply has [{id: "b"}]',
+        ),
         (
             PARTS,
             "expect: {name: '', parts: {id: b, is_up: true}}",
-            "expect parts.id: 'b' and expect parts.is_up: true, but no one element has them all",
+            "one element with parts.id: 'b' and parts.is_up: true,"
+            " but no element of the reply has them all",
         ),
     ],
 )
 def test_an_objection_says_what_was_there(files, encode, reply, keys, says):
-    assert query(files, keys).objection(encode(reply)).endswith(says)
+    assert query(files, keys).objection(encode(reply)) == f"expected {says}"
 
 
 @pytest.mark.parametrize(
@@ -180,13 +240,13 @@ def test_the_manuals_example_waits_for_one_version(tmp_path, config_file, states
     files = files_of(protoset(tmp_path, source))
     (check,) = load("--config", config_file(code_blocks("checks.md", "yaml")[1])).checks
     versions = [{"version": n, "state": state} for n, state in enumerate(states, 1)]
-    reply = signature(files, check.kind.method.name).response(model_version_status=versions)
+    reply = files.signature(check.kind.method.name).response(model_version_status=versions)
     objection = Query(check.kind.method, files).objection(reply.SerializeToString())
     assert (objection is None) == passes
 
 
 def test_etcds_newest_fields_are_built_in():
-    files = outline.of_files(each.SerializeToString() for each in built_in.FILES)
+    files = given_schema(Method("etcdserverpb.Maintenance/Status"))
     keys = "expect: {storageVersion: 3.6.0, dbSizeQuota: 5, downgradeInfo.enabled: true}"
     reply = b"\x5a\x053.6.0\x60\x05\x6a\x02\x08\x01"  # fields 11, 12 and 13
     assert query(files, keys, "etcdserverpb.Maintenance/Status").objection(reply) is None
@@ -213,11 +273,28 @@ def test_groups_and_required_fields_that_are_not_read(tmp_path):
     assert "has 0, 3" in wrong.objection(wrong.request)
 
 
-def test_a_wide_message_counts_for_the_room_that_it_takes(tmp_path):
+def test_the_width_of_a_type_counts_only_where_whole_messages_are_compared(tmp_path):
     fields = "".join(f"string f{n} = {n};" for n in range(3, 800))
     files = files_of(protoset(tmp_path, SOURCE.replace("is_up = 2;", f"is_up = 2; {fields}")))
-    with pytest.raises(TooLargeError):
-        query(files, "expect: {parts.id: a}").objection(wire.encode(5, b"") * 1000)
+    rows = wire.encode(5, wire.encode(1, b"a")) * (MAX_REPLY_VALUES // 2)
+    assert query(files, "expect: {parts.id: a}").objection(rows) is None
+    assert query(files, "expect-not: {parts: [{f700: a}]}").objection(rows) is None
+    with pytest.raises(TooLargeError, match="declare more than 640,000 fields"):
+        query(files, "expect: {parts: [{id: a}]}").objection(rows)
+
+
+@pytest.mark.parametrize(
+    ("expect", "forbid", "never"),
+    [
+        ({"a": {"b": "x"}}, {"a.b": ["x", "y"]}, True),
+        ({"a": []}, {"a": []}, True),
+        ({"a": ["x", "y"]}, {"a": "x"}, False),
+        ({"a": []}, {"a": "x"}, False),
+        ({"a": "x"}, {"b": "x"}, False),
+    ],
+)
+def test_some_contradictions_need_no_schema(expect, forbid, never):
+    assert (known_mistake(Method(ECHO, {}, expect, forbid)) is not None) == never
 
 
 def test_the_limit_on_a_reply_is_exact(files):
@@ -229,7 +306,9 @@ def test_the_limit_on_a_reply_is_exact(files):
 
 def test_only_the_types_that_a_method_reaches_count(tmp_path):
     many = "".join(f"message M{n} {{}}" for n in range(MAX_TYPES))
-    files = files_of(protoset(tmp_path, f"{SOURCE} message Many {{ {many} }}"))
-    assert query(files, "expect: {ready: false}").objection(b"") is None
+    arms = "".join(f"M{n} m{n} = {n + 1};" for n in range(MAX_TYPES))
+    source = f"{SOURCE} {many} message Many {{ oneof any {{ {arms} }} }}"
+    files = files_of(protoset(tmp_path, source))
+    assert query(files, "request: {extra: {'@type': a/shop.Many}}").objection(b"") is None
     with pytest.raises(TooLargeError, match="more than 1,000 types"):
-        query(files, "request: {extra: {'@type': a/shop.Many}}")
+        query(files, "request: {extra: {'@type': a/shop.Many, m0: {}}}")

@@ -18,6 +18,7 @@ from google.protobuf.message import DecodeError
 from sidecar.checks.method import outline, wire
 from sidecar.checks.method.mistakes import MistakeError
 from sidecar.checks.method.query import Query
+from sidecar.checks.method.schema import Schema
 from sidecar.core.specs import Method
 from tests.support.shop import protoset
 
@@ -211,7 +212,7 @@ def compiled(directory, schema):
     for file in descriptor_pb2.FileDescriptorSet.FromString(data).file:
         pool.Add(file)
     reply = message_factory.GetMessageClass(pool.FindMessageTypeByName("shop.M0"))
-    return outline.of_protoset(data), reply
+    return Schema(outline.of_protoset(data)), reply
 
 
 def new_expectations(rng, schema, count):

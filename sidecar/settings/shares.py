@@ -1,0 +1,85 @@
+"""How much each check may read, so that all of them together fit the sidecar's memory.
+
+Any check's app may send its largest answer at any moment, and no check may have to wait until
+another has finished reading. So each kind of answer has a fixed total, which is divided evenly
+at the start among the checks that can get such an answer. A check's limits then depend on the
+config alone, and never on what another check's app does.
+
+A schema from reflection is far larger than most replies, and is the same for every check of one
+service. Such checks fetch it together, and so they count once.
+"""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from sidecar.core.specs import CheckSpec, GrpcSpec, HttpSpec, KindSpec, ReadLimits
+from sidecar.parsing.protos.compiled import FILE_OF_METHOD
+
+KIB, MIB = 1024, 1024 * 1024
+
+
+class Allowance(NamedTuple):
+    """In bytes."""
+
+    total: int
+    least: int
+    most: int
+
+    def share(self, count: int) -> int:
+        return max(self.least, min(self.most, self.total // max(count, 1)))
+
+
+_ALONE = ReadLimits()
+HEALTH_REPLIES = Allowance(total=_ALONE.reply, least=4 * KIB, most=_ALONE.reply)
+METHOD_REPLIES = Allowance(total=4 * MIB, least=16 * KIB, most=4 * MIB)
+SCHEMAS = Allowance(total=4 * MIB, least=16 * KIB, most=4 * MIB)
+BODIES = Allowance(total=2 * MIB, least=8 * KIB, most=64 * KIB)
+HEADERS = Allowance(total=1 * MIB, least=8 * KIB, most=_ALONE.headers)
+
+
+def with_shares(checks: Sequence[CheckSpec]) -> tuple[CheckSpec, ...]:
+    """The same checks, each with its limits."""
+    readers = [each.kind for each in checks if isinstance(each.kind, GrpcSpec | HttpSpec)]
+    allowances = [_allowance_for_replies(kind) for kind in readers]
+    largest_asked: dict[Hashable, int] = {}
+    """The largest `max-reply` among the checks of each source of a schema."""
+    for check in checks:
+        if (source := _schema_source(check)) is not None:
+            assert isinstance(check.kind, GrpcSpec)
+            largest_asked[source] = max(largest_asked.get(source, 0), check.kind.max_reply or 0)
+    sources = list(largest_asked)
+
+    def limited(check: CheckSpec) -> CheckSpec:
+        kind = check.kind
+        if not isinstance(kind, GrpcSpec | HttpSpec):
+            return check
+        allowance = _allowance_for_replies(kind)
+        reply = allowance.share(allowances.count(allowance)) if allowance else 0
+        limits = ReadLimits(kind.max_reply or reply, HEADERS.share(len(readers)))
+        if (source := _schema_source(check)) is not None:
+            schema = max(SCHEMAS.share(len(sources)), largest_asked[source])
+            limits = replace(limits, schema=schema, schema_source=sources.index(source))
+        return replace(check, kind=replace(kind, limits=limits))
+
+    return tuple(map(limited, checks))
+
+
+def _allowance_for_replies(kind: KindSpec) -> Allowance | None:
+    if isinstance(kind, GrpcSpec):
+        return METHOD_REPLIES if kind.method else HEALTH_REPLIES
+    return BODIES if isinstance(kind, HttpSpec) and kind.body_matches else None
+
+
+def _schema_source(check: CheckSpec) -> Hashable | None:
+    """What checks have in common if one fetch can serve them all. None for one that needs none.
+
+    The timeout is part of it, or a check would fail because another had run out of time.
+    """
+    kind = check.kind
+    if not isinstance(kind, GrpcSpec) or (method := kind.method) is None:
+        return None
+    if method.protoset is not None or method.name in FILE_OF_METHOD:
+        return None
+    asked = (method.service, tuple(method.packed_types()))
+    return kind.peer, kind.authority, kind.headers, asked, check.timing.timeout
