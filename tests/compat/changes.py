@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import sidecar
 from sidecar.fleet import rules
+from tests.support.pods import POD_IP
 
 GONE = "<gone>"
 """Stands for the value of a key that is no longer there."""
@@ -42,6 +43,14 @@ POLICY_STEPS = {"v2 > keep-liveness.yaml": NEWER_TAG, "v3 > canary.yaml": NEWER_
 """The flags that Helm asks for with stored values of the policy. These name too old an image."""
 
 SIDECAR_CPU = "grpc-health-sidecar > resources > requests > cpu"
+
+
+def upgraded(release, names):
+    """The places of these manifests of a release, after `inject --upgrade`."""
+    return [f"{release} > injected > upgraded > {name}" for name in names.split()]
+
+
+UPGRADED = ["v[23] > injected > upgraded"]
 
 CHANGES = [
     # 0.3.0 raised the default CPU request. The stored inputs that are not named here have a request
@@ -105,6 +114,49 @@ CHANGES = [
     Change(
         under(["v[123] > values"], "SIDECAR_TARGET > value"),
         became("localhost:50051", "$(POD_IP):50051"),
+    ),
+    # `inject --upgrade` moves the default requests, and the sidecar's own probes, as above.
+    Change(
+        under(upgraded("v3", "plain edited listed-probes short-liveness"), SIDECAR_CPU),
+        became("100m", rules.CPU_REQUEST),
+    ),
+    Change(
+        under(upgraded("v3", "kept-liveness lent-* more-checks shell sleeping"), SIDECAR_CPU),
+        became("25m", rules.CPU_REQUEST_WITHOUT_LIVENESS),
+    ),
+    Change(under(UPGRADED, "sidecar > resources > requests > memory"), became("56Mi", "64Mi")),
+    Change(under(UPGRADED, "> grpc-health-sidecar > startupProbe"), is_gone),
+    Change(under(UPGRADED, "sidecar > livenessProbe > periodSeconds"), became(2, 10)),
+    Change(under(UPGRADED, "sidecar > livenessProbe > timeoutSeconds"), became(2, 5)),
+    # What was a `grpc:` probe asks the pod's address. An exec probe's address has not changed.
+    Change(
+        under(
+            upgraded("v[23]", "plain guaranteed kept-liveness")
+            + upgraded("v2", "own-request two-apps")
+            + upgraded("v3", "edited more-checks sleeping"),
+            "> target",
+            "> authority",
+        ),
+        lambda recorded, now: now == recorded.replace("localhost", POD_IP),
+    ),
+    # The sidecar gets a Secret's keys in a volume of its own, which it reads as its own user.
+    Change(
+        under(
+            upgraded("v2", "mtls") + upgraded("v3", "lent-files"), "sidecar > volumeMounts > pki"
+        ),
+        is_gone,
+    ),
+    Change(
+        under(
+            upgraded("v2", "mtls") + upgraded("v3", "lent-files"),
+            "sidecar > securityContext > runAsUser",
+        ),
+        became(1000, 65532),
+    ),
+    # Of a claim, it gets only the files' folder.
+    Change(
+        under(upgraded("v3", "lent-claim"), "sidecar > volumeMounts > pki > mountPath"),
+        became("/data", "/data/pki"),
     ),
     # An alert may be worked out in another way, but from the same release's series.
     Change(
