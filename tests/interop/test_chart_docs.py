@@ -38,7 +38,6 @@ def test_the_plain_manifest_is_what_the_chart_renders(tmp_path):
         program("helm"), chart_docs.chart(tmp_path), chart_docs.text("values.yaml")
     )
     spec = charts.only(objects, "Deployment")["spec"]["template"]["spec"]
-    assert spec.pop("volumes") is None
     assert spec == yaml.safe_load(chart_docs.text("pod.yaml"))["spec"]
 
 
@@ -91,4 +90,4 @@ def test_the_recipe_for_helms_own_scaffold(helm, native, tmp_path):
         assert charts.container(pod["spec"], "shop")["livenessProbe"]["httpGet"]["port"] == 8099
         assert pod["metadata"]["labels"][f"{charts.NAME}/present"] == "true"
         assert len(pod["metadata"]["annotations"] or ()) == added
-        assert len(pod["spec"]["volumes"] or ()) == added
+        assert len(pod["spec"]["volumes"]) == 1 + added
