@@ -195,13 +195,17 @@ def _check_ports(settings: TopLevel, checks: Sequence[CheckSpec]) -> None:
     for name, listen in (("listen", settings.listen), ("grpc-listen", settings.grpc_listen)):
         for check in checks:
             app = check.kind.peer.address if isinstance(check.kind, GrpcSpec) else None
-            if not (listen and isinstance(app, TcpAddress) and overlap(app, listen)):
-                continue
-            if app.is_local or is_pod_address(app.host) or app.host == listen.host:
+            if listen and isinstance(app, TcpAddress) and _takes_the_port(listen, app):
                 raise SettingError(
                     f"{name}: {quote(str(listen))} is the app's own port (target {app});"
                     " choose another"
                 )
+
+
+def _takes_the_port(listen: TcpAddress, app: TcpAddress) -> bool:
+    if is_pod_address(app.host):  # such an app mostly listens on every address, loopback too
+        return listen.port == app.port
+    return overlap(app, listen) and (app.is_local or app.host == listen.host)
 
 
 def _risks(settings: TopLevel, checks: Sequence[CheckSpec]) -> Iterable[str]:
