@@ -7,18 +7,23 @@ import yaml
 
 from sidecar.fleet.inject.probes.variables import Variables
 from sidecar.fleet.kubernetes.fields import Field
+from sidecar.fleet.rules import TOKEN_DIRECTORY, amount
 from tests.e2e.cluster import APP, SIDECAR, kubectl, labelled
 from tests.fleet.inject.manifests import KINDS, grpc, pod, tool, workload
+from tests.support.processes import run_command
 
 ON_A_SOCKET = """
-import concurrent.futures, grpc
+import concurrent.futures, grpc, os
 from grpc_health.v1 import health, health_pb2_grpc
+os.makedirs("/shared/sockets", exist_ok=True)
+open("/shared/private", "w").close()
 server = grpc.server(concurrent.futures.ThreadPoolExecutor())
 health_pb2_grpc.add_HealthServicer_to_server(health.HealthServicer(), server)
-server.add_insecure_port("unix:/sockets/app.sock")
+server.add_insecure_port("unix:/shared/sockets/app.sock")
 server.start()
 server.wait_for_termination()
 """
+LIST = "import glob, sys; print(*sorted(glob.glob('*', root_dir=sys.argv[1])))"
 
 
 @pytest.mark.parametrize("as_text", [yaml.safe_dump, json.dumps])
@@ -32,6 +37,32 @@ def test_the_api_server_accepts_every_kind(namespace, inject, demo, as_text):
     accepted = json.loads(namespace.apply(text, "--dry-run=server", "--output=json"))["items"]
     assert len(accepted) == len(items)
     assert all('"/ping"' in json.dumps(each["spec"]) for each in accepted)
+
+    # What the API server fills in is not taken for an edit.
+    checked = run_command("inject", "--check", input="\n".join(map(json.dumps, accepted)))
+    assert (checked.returncode, checked.stderr) == (
+        0,
+        f"would change 0 of {len(items)} workloads\n",
+    )
+
+
+def test_pod_level_resources_keep_their_class_and_their_requests(namespace, inject, demo):
+    whole, half = {"cpu": "1", "memory": "1Gi"}, {"cpu": "500m", "memory": "512Mi"}
+    of_pods = [{"limits": whole}, {"requests": whole}, {"limits": {"memory": "1Gi"}}]
+    pods = [
+        pod(demo(APP, readinessProbe=grpc(), resources=of_app), resources=of_pod)
+        for of_pod in of_pods
+        for of_app in ({}, {"requests": half}, {"limits": whole})
+    ]
+    text = yaml.safe_dump_all(labelled(f"sized-{n}", each) for n, each in enumerate(pods))
+    before, after = (
+        json.loads(namespace.apply(each, "--dry-run=server", "--output=json"))["items"]
+        for each in (text, inject(text))
+    )
+    for was, now in zip(before, after, strict=True):
+        assert now["status"]["qosClass"] == was["status"]["qosClass"]
+        for name, request in was["spec"]["resources"]["requests"].items():
+            assert amount(now["spec"]["resources"]["requests"][name]) >= amount(request)
 
 
 def test_kubectl_reads_everything_else_as_before(inject):
@@ -58,7 +89,7 @@ copy: *probe
     after = inject(before)
     assert "*probe" not in after
     assert read(after)["copy"] == read(before)["copy"]
-    assert "value: localhost:8400" in after
+    assert "$(POD_IP):8400" in after
 
 
 def test_a_statefulset_whose_probe_is_not_in_its_image_becomes_ready(namespace, inject, demo):
@@ -77,7 +108,7 @@ def test_a_statefulset_whose_probe_is_not_in_its_image_becomes_ready(namespace, 
     broken.wait(lambda: "/bin/grpc_health_probe" in broken.events(), "the probe to be missed")
     assert not broken.ready()
 
-    namespace.apply(inject(stateful))
+    namespace.apply(inject(stateful, f"--image={namespace.image}", "--no-keep-liveness"))
     namespace.kubectl("rollout", "status", "statefulset/shop", "--timeout=200s")
     fixed = namespace.pod(selector="app=shop").wait_ready()
     assert fixed.status("prepare")["state"]["terminated"]["exitCode"] == 0
@@ -87,13 +118,14 @@ def test_a_statefulset_whose_probe_is_not_in_its_image_becomes_ready(namespace, 
 
 
 def test_two_containers_one_on_a_socket_and_one_behind_mtls(namespace, inject, demo, ca):
-    cert, key = ca.issue()
-    namespace.secret("tls", {"ca.crt": ca.cert, "tls.crt": cert, "tls.key": key})
+    (cert, key), (client_cert, client_key) = ca.issue(), ca.issue()
+    of_client = {"ca.crt": ca.cert, "client.crt": client_cert, "client.key": client_key}
+    namespace.secret("tls", of_client | {"tls.crt": cert, "tls.key": key})
     timing = {"periodSeconds": 2, "timeoutSeconds": 3}
     serves = (
         "--tls-cert=/opt/tls/tls.crt --tls-key=/opt/tls/tls.key --tls-client-ca=/opt/tls/ca.crt"
     )
-    files = {"ca-cert": "ca.crt", "client-cert": "tls.crt", "client-key": "tls.key"}
+    files = {"ca-cert": "ca.crt", "client-cert": "client.crt", "client-key": "client.key"}
     asks = [f"-tls-{flag}=/opt/tls/{file}" for flag, file in files.items()]
     secure = demo(
         APP,
@@ -106,12 +138,12 @@ def test_two_containers_one_on_a_socket_and_one_behind_mtls(namespace, inject, d
         "local",
         command=["/opt/sidecar/bin/python"],
         args=["-c", ON_A_SOCKET],
-        readinessProbe=tool("-addr=unix:///sockets/app.sock", **timing),
-        volumeMounts=[{"name": "sockets", "mountPath": "/sockets"}],
+        readinessProbe=tool("-addr=unix:///shared/sockets/app.sock", **timing),
+        volumeMounts=[{"name": "shared", "mountPath": "/shared"}],
     )
     volumes = [
         {"name": "tls", "secret": {"secretName": "tls"}},
-        {"name": "sockets", "emptyDir": {}},
+        {"name": "shared", "emptyDir": {}},
     ]
     namespace.apply(
         inject(
@@ -119,6 +151,28 @@ def test_two_containers_one_on_a_socket_and_one_behind_mtls(namespace, inject, d
         )
     )
     running = namespace.pod(selector="app=two").wait_ready()
+
+    def listed(container, folder):
+        return running.python(container, LIST, folder).split()
+
+    lent = f"/etc/{SIDECAR}/app-0"
+    assert listed(SIDECAR, lent) == sorted(of_client)
+    assert (listed(SIDECAR, "/shared"), listed("local", "/shared")) == (
+        ["sockets"],
+        ["private", "sockets"],
+    )
+    assert not listed(SIDECAR, TOKEN_DIRECTORY)
+    assert "token" in listed(APP, TOKEN_DIRECTORY)
+
+    renewed = dict(
+        zip(("client.crt", "client.key"), (each.read_text() for each in ca.issue()), strict=True)
+    )
+    namespace.update_secret("tls", renewed, running)
+    running.wait(
+        lambda: running.read(SIDECAR, f"{lent}/client.crt") == renewed["client.crt"],
+        "the renewed certificate",
+    )
+
     running.set_state("not-serving")
     running.wait(lambda: not running.status(APP)["ready"], "one container to be unready")
     assert running.status("local")["ready"]

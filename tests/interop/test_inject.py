@@ -8,7 +8,18 @@ import yaml
 
 from sidecar.fleet.chart_defaults import PROBES
 from sidecar.fleet.inject.pod.actions import Action
-from tests.fleet.inject.manifests import IMAGE, NAME, Injected, app, grpc, run, tool, workload
+from sidecar.fleet.rules import TOKEN_DIRECTORY
+from tests.fleet.inject.manifests import (
+    IMAGE,
+    NAME,
+    Injected,
+    app,
+    converted,
+    grpc,
+    run,
+    tool,
+    workload,
+)
 from tests.support import charts
 from tests.support.processes import COMMAND, ROOT, clean_environment
 from tests.support.programs import program
@@ -63,8 +74,8 @@ def test_as_a_post_renderer(helm, call, tmp_path):
         assert call(helm, "plugin", "install", PLUGIN).returncode == 0
     image = f"--post-renderer-args=--image={IMAGE}"
     assert objects_of(call(*template, image)) == expected()
-    keep = "--post-renderer-args=--keep-liveness"
-    assert objects_of(call(*template, image, keep)) == expected(keep_liveness="true")
+    convert = "--post-renderer-args=--no-keep-liveness"
+    assert objects_of(call(*template, image, convert)) == expected(keep_liveness="false")
     refused = call(*template)
     assert (refused.returncode, refused.stdout) == (1, "")
 
@@ -77,7 +88,7 @@ def test_as_a_kustomize_function_with_the_manuals_files(call, tmp_path):
     (tmp_path / "app.yaml").write_text(TEXT)
     build = ["kustomize", "build", "--enable-alpha-plugins", "--enable-exec"]
     done = call(*build)
-    assert objects_of(done) == expected(keep_liveness="true")
+    assert objects_of(done) == expected(log_format="json")
     assert "Deployment/shop: added the sidecar" in done.stderr
 
     with (tmp_path / "sidecar.yaml").open("a") as config:
@@ -102,11 +113,15 @@ def with_grpc_probes(name="app", port=50051):
 
 @pytest.mark.parametrize(
     "settings",
-    [{}, {"listen": ":9000", "grpc-listen": ":9001", "service": "a,b", "rpc-header": "a: $(B)"}],
+    [
+        {},
+        {"listen": ":9000", "grpc-listen": ":9001", "service": "a,b", "rpc-header": "a: $(B)"},
+        {"rpc-header-file": f"authorization: Bearer {TOKEN_DIRECTORY}/token", "watchdog": "off"},
+    ],
 )
 def test_the_container_equals_the_library_charts(settings):
-    ours = Injected(workload("Deployment", with_grpc_probes(), annotations=settings))
-    theirs = from_the_chart(settings={"target": "localhost:50051", **settings})
+    ours = converted(workload("Deployment", with_grpc_probes(), annotations=settings))
+    theirs = from_the_chart(settings={"target": "$(POD_IP):50051", **settings})
     assert ours.sidecar == charts.container(theirs, NAME)
     for probe in ("startupProbe", "readinessProbe", "livenessProbe"):
         assert ours.containers["app"][probe] == charts.container(theirs, "app")[probe]
@@ -114,7 +129,7 @@ def test_the_container_equals_the_library_charts(settings):
 
 @pytest.mark.parametrize("native", [True, False])
 def test_so_do_added_probes_and_the_sleep(native):
-    annotations = {"target": "localhost:50051", "probes": ",".join(PROBES), "pre-stop-sleep": "7"}
+    annotations = {"target": "$(POD_IP):50051", "probes": ",".join(PROBES), "pre-stop-sleep": "7"}
     bare = workload("Deployment", app(resources={"requests": {"cpu": 1}}), annotations=annotations)
     ours = Injected(bare, native=str(native))
     theirs = from_the_chart(native=native, preStopSleepSeconds=7)
@@ -124,9 +139,9 @@ def test_so_do_added_probes_and_the_sleep(native):
 
 
 def test_so_does_the_way_to_a_config_file():
-    ours = Injected(workload("Deployment", with_grpc_probes(), with_grpc_probes("other")))
+    ours = converted(workload("Deployment", with_grpc_probes(), with_grpc_probes("other")))
     checks = list(ours.checks.values())
-    theirs = from_the_chart(settings={"target": "localhost:50051"}, checks=checks)
+    theirs = from_the_chart(settings={"target": "$(POD_IP):50051"}, checks=checks)
     assert ours.sidecar == charts.container(theirs, NAME)
     assert ours.spec["volumes"] == theirs["volumes"]
 
@@ -137,7 +152,7 @@ def test_so_do_the_secrets():
         "clientCertificate": "client-certificate-secret",
         "token": "token-secret",
     }
-    ours = Injected(
+    ours = converted(
         workload("Deployment", with_grpc_probes()), **dict.fromkeys(names.values(), "a")
     )
     theirs = from_the_chart(secrets={key: {"name": "a"} for key in names})
