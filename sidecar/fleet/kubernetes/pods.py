@@ -5,7 +5,13 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from sidecar.core.vocabulary import Probe
-from sidecar.fleet.kubernetes.fields import HANDLERS, Field, all_containers, strings
+from sidecar.fleet.kubernetes.fields import (
+    CONTAINER_LISTS,
+    HANDLERS,
+    Field,
+    all_containers,
+    strings,
+)
 from sidecar.fleet.rules import TOOL_MENTION
 from sidecar.parsing.flags import PROGRAM
 
@@ -118,3 +124,23 @@ def find_sidecar(spec: Field) -> Field | None:
         if each["name"].value == PROGRAM or hook.value == DRAIN:
             return each
     return None
+
+
+def without_sidecar(spec: Field) -> Field:
+    """The spec less that container. Its probes stay as they are."""
+    if (sidecar := find_sidecar(spec)) is None:
+        return spec
+    lists = {
+        key: [each.value for each in spec[key].items() if each.path != sidecar.path]
+        for key in CONTAINER_LISTS
+    }
+    return Field(spec.mapping() | lists, spec.path)
+
+
+def app_name(spec: Field) -> str:
+    """That of the first container whose health is asked in gRPC, or else of the first of all."""
+    sidecar = find_sidecar(spec)
+    sites = sites_asking(sidecar, spec) if sidecar else grpc_sites(spec)
+    probed = [site.container for site in sites if not site.is_of_init_container]
+    containers = [*probed, *spec["containers"].items()]
+    return containers[0]["name"].text() if containers else ""

@@ -1,5 +1,6 @@
 """A container's requests and limits as numbers, and the QoS class that they give a pod."""
 
+import math
 from decimal import Decimal
 
 from sidecar.fleet.kubernetes.fields import Field, all_containers
@@ -62,3 +63,31 @@ def qos_class(spec: Field) -> str:
     if all(limit > 0 and request == limit for request, limit in pairs):
         return "Guaranteed"
     return "Burstable"
+
+
+def given(container: Field, side: str, resource: str) -> Decimal:
+    """Its request or its limit, by `side`. 0 if it has none."""
+    if side == "requests":
+        return requested(container, resource)
+    return size(container["resources"]["limits"][resource])
+
+
+def pod_total(spec: Field, side: str, resource: str) -> Decimal:
+    """What a quota or a LimitRange counts for a whole pod: the most that it holds at one time."""
+    if spec["resources"][side][resource]:
+        return size(spec["resources"][side][resource])
+    running = peak = Decimal(0)
+    for container in spec["initContainers"].items():
+        own = given(container, side, resource)
+        peak = max(peak, running + own)
+        if container["restartPolicy"]:
+            running += own
+    running += sum(given(each, side, resource) for each in spec["containers"].items())
+    return max(peak, running)
+
+
+def spell(resource: str, quantity: Decimal) -> str:
+    """As a manifest would have it, rounded up to whole millicores or MiB."""
+    if resource == "cpu":
+        return f"{math.ceil(quantity * 1000)}m"
+    return f"{math.ceil(quantity / 2**20)}Mi"

@@ -1,5 +1,7 @@
 """Pods as `kubectl get` shows them, with only the fields that `audit` reads."""
 
+import copy
+import json
 from datetime import UTC, datetime, timedelta
 
 from sidecar.fleet import rules
@@ -8,8 +10,10 @@ from sidecar.fleet.kubernetes.fields import Field
 from tests.fleet.inject.manifests import IMAGE, NAME, app, pod
 
 START = datetime(2026, 1, 2, 3, 0, tzinfo=UTC)
+NOW = 3600
+"""The second at which the input is taken."""
 ASKS = {"httpGet": {"path": "/healthz", "port": 8099}}
-BY_POLICY = {"config": '{"checks": [\n{"name": "app.liveness", "probes": "liveness"}\n]}\n'}
+BY_POLICY = {rules.ADDED_BY_LABEL: "policy"}
 BY_INJECT = {rules.RECORD_ANNOTATION.removeprefix(rules.PREFIX): "{}"}
 
 
@@ -32,17 +36,21 @@ def waiting(reason, message="", after=None, restarts=0):
     return {"state": state, "lastState": after or {}, "restartCount": restarts}
 
 
-def covered(sidecar_status=None, app_status=None, *, sidecar=None, shop=None, annotations=None):
+def covered(
+    sidecar_status=None, app_status=None, *, sidecar=None, shop=None, annotations=None, labels=None
+):
     """A pod with the sidecar. `sidecar` and `shop` are more fields of the two containers."""
     own = {
         "name": NAME,
         "image": IMAGE,
+        "restartPolicy": "Always",
         "ports": [{"containerPort": 8099}],
         "livenessProbe": ASKS | {"periodSeconds": 2, "terminationGracePeriodSeconds": 2},
         "lifecycle": {"preStop": {"exec": {"command": [NAME, "drain"]}}},
     } | (sidecar or {})
     container = app(**{"livenessProbe": ASKS, "readinessProbe": ASKS} | (shop or {}))
     found = pod(container, annotations=annotations, initContainers=[own])
+    found["metadata"]["labels"] = labels or {}
     found["status"] = {
         "phase": "Running",
         "conditions": [{"type": "Ready", "status": "True"}],
@@ -56,6 +64,7 @@ def owned(found, name, kind="ReplicaSet", owner="shop-5d8f", labels=None, namesp
     if labels is None:
         labels = {"pod-template-hash": owner.rpartition("-")[2]}
     owners = [{"kind": kind, "name": owner, "controller": True}]
+    labels = found["metadata"].get("labels", {}) | labels
     more = {"name": name, "namespace": namespace, "labels": labels, "ownerReferences": owners}
     return found | {"metadata": found["metadata"] | more}
 
@@ -65,9 +74,28 @@ def listed(*pods):
 
 
 def examined(found, image=None):
-    """An hour after START."""
-    return examine(Field(found), image, START + timedelta(hours=1))
+    return examine(Field(found), image, START + timedelta(seconds=NOW))
 
 
 def findings(found, image=None):
-    return {each.code: each for each in examined(found, image).findings}
+    """By code. They must be the same in an Istio mesh."""
+    plain = examined(found, image).findings
+    assert examined(in_istio(found), image).findings == plain
+    return {each.code: each for each in plain}
+
+
+def in_istio(found):
+    """As Istio's injector rewrites a pod's probes. Its proxy has no resources here."""
+    found, originals = copy.deepcopy(found), {}
+    spec = found["spec"]
+    paths = {"startupProbe": "startupz", "readinessProbe": "readyz", "livenessProbe": "livez"}
+    for container in spec.get("initContainers", []) + spec["containers"]:
+        for key in paths.keys() & container.keys():
+            probe = container[key] = dict(container[key] or {}) or None
+            for handler in {"httpGet", "tcpSocket", "grpc"}.intersection(probe or ()):
+                path = f"/app-health/{container['name']}/{paths[key]}"
+                originals[path] = {handler: probe.pop(handler), "timeoutSeconds": 1}
+                probe["httpGet"] = {"path": path, "port": 15020}
+    variable = {"name": "ISTIO_KUBE_APP_PROBERS", "value": json.dumps(originals)}
+    spec["containers"].append({"name": "istio-proxy", "env": [variable]})
+    return found

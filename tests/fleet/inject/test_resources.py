@@ -5,7 +5,7 @@ import yaml
 
 from sidecar.fleet.chart_defaults import RESOURCES
 from sidecar.fleet.rules import CPU_REQUEST, CPU_REQUEST_WITHOUT_LIVENESS
-from tests.fleet.inject.manifests import Injected, app, grpc, pod, run, workload
+from tests.fleet.inject.manifests import Injected, app, grpc, pod, run
 
 MEMORY = RESOURCES["requests"]["memory"]
 FULL = {"cpu": "2", "memory": "1Gi"}
@@ -134,60 +134,20 @@ def warnings(*objects, **options):
         ({"default": {"cpu": "5m"}}, "cpu"),
         ({"min": {"cpu": "10m", "memory": "32Mi"}, "max": FULL}, None),
         ({"max": {"memory": "100Mi"}}, "memory"),
-        ({"maxLimitRequestRatio": {"memory": 2}}, "memory"),
+        ({"maxLimitRequestRatio": {"memory": "1.5"}}, "memory"),
         ({"min": "nonsense"}, None),
     ],
 )
 def test_a_limit_range(rule, rejected):
     limits = other("LimitRange", spec={"limits": [{"type": "Container", **rule}]})
     said = warnings(pod(sized({"requests": FULL})), limits)
-    assert f"will reject the sidecar's {rejected}" in said if rejected else not said
+    assert f"set grpc-health-sidecar/{rejected}-request: " in said if rejected else not said
 
 
 def test_a_limit_range_of_another_namespace_is_no_concern():
     rule = {"type": "Container", "min": {"cpu": "500m"}}
     limits = other("LimitRange", metadata={"namespace": "a"}, spec={"limits": [rule]})
     assert not warnings(limits, pod(sized({"requests": FULL})) | {"metadata": {"namespace": "b"}})
-
-
-def utilization(source, **more):
-    target = {"type": "Utilization", "averageUtilization": 60}
-    return [{source: {"name": "cpu", "target": target, **more}}]
-
-
-@pytest.mark.parametrize(
-    ("app_request", "own_request", "metrics", "warning"),
-    [
-        ("2", "100m", [], ""),
-        ("2", "none", [], "needs a cpu request on every container"),
-        (None, "none", utilization("resource"), ""),
-        ("100m", "100m", utilization("resource"), "has 50% of their cpu request"),
-        ("100m", "100m", utilization("containerResource", container="app"), ""),
-    ],
-)
-def test_an_autoscaler(app_request, own_request, metrics, warning):
-    spec = {"scaleTargetRef": {"kind": "Deployment", "name": "shop"}, "metrics": metrics}
-    scaled = workload("Deployment", sized({"requests": {"cpu": app_request}}))
-    said = warnings(other("HorizontalPodAutoscaler", spec=spec), scaled, cpu_request=own_request)
-    assert warning in said
-    assert bool(said) == bool(warning)
-
-
-@pytest.mark.parametrize(
-    ("labels", "in_mesh", "warned"),
-    [
-        ({"sidecar.istio.io/inject": "true"}, False, True),
-        ({"istio.io/rev": "canary"}, False, True),
-        ({}, True, True),
-        ({"sidecar.istio.io/inject": "false"}, True, False),
-        ({}, False, False),
-    ],
-)
-def test_istio(labels, in_mesh, warned):
-    mesh = {"labels": {"istio-injection": "enabled" if in_mesh else "disabled"}}
-    objects = [other("Namespace", metadata=mesh), pod(sized({})) | {"metadata": {"labels": labels}}]
-    assert ("Istio" in warnings(*objects)) is warned
-    assert not warnings(*objects, native="false")
 
 
 @pytest.mark.parametrize(

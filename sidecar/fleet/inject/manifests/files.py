@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from sidecar.errors import SettingError
-from sidecar.fleet.inject.manifests.objects import Tally, inject_object
+from sidecar.fleet.inject.manifests.objects import Tally, inject_object, objection
 from sidecar.fleet.inject.manifests.report import Located, report
 from sidecar.fleet.inject.manifests.surroundings import Surroundings
 from sidecar.fleet.inject.manifests.table import TableRow
@@ -39,6 +39,7 @@ class _File:
 
     def __init__(self, name: str, request: InjectRequest, surroundings: Surroundings) -> None:
         self._name, self._request, self._surroundings = escape(name), request, surroundings
+        self._is_second_pass = False
         self.begin()
 
     def begin(self) -> Rewriter:
@@ -50,7 +51,7 @@ class _File:
     def _change(self, root: Node) -> Any:
         if root.value is not None:
             self._documents += 1
-        tally = Tally(self._surroundings)
+        tally = Tally(self._surroundings, self._is_second_pass)
         try:
             value = inject_object(Field(root.value), self._request, tally)
         except ManifestError as error:
@@ -72,6 +73,13 @@ class _File:
             number = error.document or max(document_number(text, error.line), self._documents)
             raise self.error(error.line, number, error) from None
 
+    def reconsider(self, data: bytes, first: Rewritten) -> Rewritten:
+        """Once all of the input has been seen, since an autoscaler may come after its workload."""
+        if not any(objection(each.visit, self._surroundings) for each in self.found):
+            return first
+        self._is_second_pass = True
+        return self.rewrite(data)
+
     def error(self, line: int, document: int, error: Exception) -> SettingError:
         return SettingError(f"{self._name}:{line}: document {document}: {escape(str(error))}")
 
@@ -80,7 +88,9 @@ def inject(inputs: Sequence[Input], request: InjectRequest) -> Output:
     """Raises SettingError, so that bad input anywhere gives no output at all."""
     surroundings = Surroundings()
     files = [_File(each.name, request, surroundings) for each in inputs]
-    results = [file.rewrite(each.data) for file, each in zip(files, inputs, strict=True)]
+    pairs = list(zip(files, inputs, strict=True))
+    firsts = [(file, each.data, file.rewrite(each.data)) for file, each in pairs]
+    results = [file.reconsider(data, first) for file, data, first in firsts]
     found = [each for file in files for each in file.found]
     try:
         said = report(found, surroundings, check_only=request.check_only)

@@ -1,5 +1,6 @@
 """Finds the pods in Kubernetes objects, in lists of them, and in kustomize's ResourceList."""
 
+from collections.abc import Container
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -7,7 +8,7 @@ from sidecar.errors import SettingError
 from sidecar.fleet.inject.manifests import managers
 from sidecar.fleet.inject.manifests.other_kinds import embedded_pod, has_target
 from sidecar.fleet.inject.manifests.surroundings import Surroundings
-from sidecar.fleet.inject.options import InjectOptions, read_default
+from sidecar.fleet.inject.options import InjectOptions, from_annotations, read_default
 from sidecar.fleet.inject.pod.actions import Action, InjectRequest, PodOutcome, act
 from sidecar.fleet.kubernetes.fields import Field, ManifestError, Note, Path, replaced
 from sidecar.fleet.kubernetes.workloads import (
@@ -33,11 +34,15 @@ class Visit(NamedTuple):
     outcome: PodOutcome = PodOutcome(None)
     embedded: Field | None = None
     """For a kind that is not known, the probes and volumes that were found in it."""
+    given: Container[str] = ()
+    """For a workload that gets the sidecar, the names of the options that it was given."""
 
 
 @dataclass
 class Tally:
     surroundings: Surroundings
+    is_second_pass: bool
+    """Then the surroundings are known in full, and may keep the sidecar from a workload."""
     visits: list[Visit] = field(default_factory=list)
 
 
@@ -56,7 +61,8 @@ def inject_object(
     # Known only now, since kustomize sends it with the input.
     if request.action is Action.ADD and "image" not in request.flags:
         raise SettingError("name the sidecar's image with --image, or in kustomize's data.image")
-    tally.surroundings.see(kind, found)
+    if not tally.is_second_pass:
+        tally.surroundings.see(kind, found)
     name = _identify(found, kind)
     if (pod_path := POD_AT.get((api_group(version), kind))) is None:
         if visit := _visit_other_kind(found, name):
@@ -66,10 +72,20 @@ def inject_object(
         visit = _visit_workload(found, name, pod_path, request)
     except ManifestError as error:
         raise ManifestError(error.path, f"{name}: {error}") from None
+    if tally.is_second_pass and visit.pod and (why := objection(visit, tally.surroundings)):
+        warning = found.warning(f"stays as it is: {why}")
+        visit = visit._replace(notes=[warning], outcome=PodOutcome(visit.pod.value))
     tally.visits.append(visit)
     if not visit.outcome.change:
         return found.value
     return replaced(found.value, pod_path, visit.outcome.pod)
+
+
+def objection(visit: Visit, surroundings: Surroundings) -> str:
+    """Only to adding the sidecar: one that is there must still get its next image."""
+    if visit.outcome.change != "add":
+        return ""
+    return surroundings.objection(visit.name, Field(visit.outcome.pod)["spec"], visit.given)
 
 
 def _type_of(found: Field, parent_list: Field | None) -> tuple[str, str]:
@@ -134,7 +150,8 @@ def _visit_workload(
     elif not by_workload:
         said = [managers.controller_warning(found, controller, outcome)] if outcome.change else []
         return Visit(name, found.path, said)
-    return Visit(name, found.path, notes, pod, outcome)
+    given = request.flags | from_annotations(found, pod) if outcome.change == "add" else ()
+    return Visit(name, found.path, notes, pod, outcome, given=given)
 
 
 def _is_workload(reference: Field) -> bool:

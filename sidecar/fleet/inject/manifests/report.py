@@ -59,8 +59,8 @@ def _late_warnings(visit: Visit, surroundings: Surroundings) -> list[Note]:
     """Those that need another object, which may have come later in the input."""
     texts = []
     if visit.pod is not None:
-        outcome = visit.outcome
-        texts = surroundings.warnings(visit.name, Field(outcome.pod), changed=bool(outcome.change))
+        after = Field(visit.outcome.pod)
+        texts = surroundings.warnings(visit.name, visit.pod["spec"], after["spec"])
     elif (spec := visit.embedded) and (
         has_grpc_probe(spec) or surroundings.has_script_probe(visit.name, spec)
     ):

@@ -1,45 +1,68 @@
-"""Warnings that need a second object: a script, a mesh, a LimitRange, an autoscaler."""
+"""What only a second object shows of a workload: a script, a LimitRange, an autoscaler.
+
+That object may come anywhere in the input, so nothing is asked here until all of it has been seen.
+It is not for `inject` to judge: one that cannot be read is passed over.
+"""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import suppress
-from decimal import Decimal
 
+from sidecar.fleet.kubernetes import autoscalers, limit_ranges
+from sidecar.fleet.kubernetes.autoscalers import AUTOSCALER_GROUPS, Autoscaler, Distortion
 from sidecar.fleet.kubernetes.fields import Field, ManifestError, strings
-from sidecar.fleet.kubernetes.pods import MENTION, Site, all_sites, find_sidecar
-from sidecar.fleet.kubernetes.quantities import COUNTED, requested, size
+from sidecar.fleet.kubernetes.limit_ranges import Bounds, with_defaults
+from sidecar.fleet.kubernetes.pods import (
+    MENTION,
+    Site,
+    all_sites,
+    app_name,
+    find_sidecar,
+    without_sidecar,
+)
 from sidecar.fleet.kubernetes.workloads import ObjectName
 from sidecar.fleet.rules import PREFIX
 from sidecar.parsing.text import quote
 
 _SCRIPT_HOLDERS = ("ConfigMap", "Secret")
-_OTHER_KINDS = ("Namespace", "LimitRange", "HorizontalPodAutoscaler")
-_ISTIO = "sidecar.istio.io/inject"
-_NOTABLE_SHARE = Decimal("0.2")
-"""Of a pod's request. A sidecar that has less moves an autoscaler too little to warn of."""
 
 
 class Surroundings:
     def __init__(self) -> None:
         self._seen: defaultdict[str, list[Field]] = defaultdict(list)
+        self._autoscalers: defaultdict[tuple[str, str], list[Autoscaler]] = defaultdict(list)
 
     def see(self, kind: str, found: Field) -> None:
         has_script = kind in _SCRIPT_HOLDERS and any(map(MENTION.search, strings(found.value)))
-        if has_script or kind in _OTHER_KINDS:
+        if has_script or kind == "LimitRange":
             self._seen[kind].append(found)
+        elif kind in AUTOSCALER_GROUPS:
+            with suppress(ManifestError):
+                scaler = autoscalers.read_autoscaler(kind, found)
+                self._autoscalers[scaler.workload.kind, scaler.workload.name].append(scaler)
 
-    def warnings(self, workload: ObjectName, pod: Field, *, changed: bool) -> list[str]:
-        """For a pod as it is written out."""
+    def objection(self, workload: ObjectName, spec: Field, options: Container[str]) -> str:
+        """Why a workload should not get the sidecar, which `spec` has. Empty if it may.
+
+        A request that is among the user's `options` is their own choice.
+        """
+        with suppress(ManifestError):
+            for found in self._distortions(workload, without_sidecar(spec), spec):
+                if f"{found.resource}-request" not in options:
+                    return (
+                        f"with the sidecar, {found.effect}. To mend that, {found.remedy}. To add"
+                        f" the sidecar anyway, set {PREFIX}{found.resource}-request"
+                    )
+        return ""
+
+    def warnings(self, workload: ObjectName, before: Field, after: Field) -> list[str]:
+        """For a pod's spec as it came in, and as it is written out."""
         found: list[str] = []
-        looks = [self._scripts(workload, pod["spec"])]
-        if changed and (sidecar := find_sidecar(pod["spec"])):
-            looks += [
-                self._mesh(workload, pod["metadata"], sidecar),
-                self._ranges(workload, sidecar),
-                self._autoscalers(workload, pod["spec"], sidecar),
-            ]
+        looks = [self._scripts(workload, after)]
+        if after.value is not before.value and find_sidecar(after):
+            looks += [self._refusals(workload, after), self._scaling(workload, before, after)]
         for look in looks:
-            with suppress(ManifestError):  # the other objects are not inject's to judge
+            with suppress(ManifestError):
                 found.extend(look)
         return list(dict.fromkeys(found))
 
@@ -49,10 +72,8 @@ class Surroundings:
         return False
 
     def _beside(self, workload: ObjectName, kind: str) -> Iterator[Field]:
-        """An object with no namespace may go into any."""
         for each in self._seen[kind]:
-            namespace = each["metadata"]["namespace"].value
-            if not namespace or not workload.namespace or namespace == workload.namespace:
+            if _may_share_namespace(workload, each["metadata"]["namespace"].text()):
                 yield each
 
     def _script_probes(self, workload: ObjectName, spec: Field) -> Iterator[tuple[Site, str]]:
@@ -75,43 +96,45 @@ class Surroundings:
                 f" {PREFIX}probes"
             )
 
-    def _mesh(self, workload: ObjectName, metadata: Field, sidecar: Field) -> Iterator[str]:
-        if sidecar["restartPolicy"] and self._is_in_istio(workload, metadata):
-            yield (
-                "Istio sends the sidecar's startup probe through its proxy, so the pod never starts"
-                f' unless that proxy is a native sidecar; if it is not, set {PREFIX}native: "false"'
-            )
+    def _bounds(self, workload: ObjectName) -> list[Bounds]:
+        bounds: list[Bounds] = []
+        with suppress(ManifestError):
+            for each in self._beside(workload, "LimitRange"):
+                bounds += limit_ranges.read_limit_range(each)
+        return bounds
 
-    def _is_in_istio(self, workload: ObjectName, metadata: Field) -> bool:
-        if asked := metadata["labels"][_ISTIO] or metadata["annotations"][_ISTIO]:
-            return asked.value in ("true", True)
-        namespaces = [
-            each["metadata"]
-            for each in self._seen["Namespace"]
-            if workload.namespace in ("", each["metadata"]["name"].value)
-        ]
-        return any(
-            each["labels"]["istio.io/rev"] or each["labels"]["istio-injection"].value == "enabled"
-            for each in (metadata, *namespaces)
-        )
+    def _refusals(self, workload: ObjectName, spec: Field) -> Iterator[str]:
+        bounds = self._bounds(workload)
+        for refusal in limit_ranges.refusals(with_defaults(spec, bounds), bounds):
+            sizes = " and ".join(f"{PREFIX}{name}: {size}" for name, size in refusal.sizes.items())
+            fix = f"set {sizes}" if sizes else refusal.remedy
+            yield f"the {refusal.refuser} will refuse its pods, since {refusal.cause}; {fix}"
 
-    def _ranges(self, workload: ObjectName, sidecar: Field) -> Iterator[str]:
-        for found in self._beside(workload, "LimitRange"):
-            for name in COUNTED:
-                if any(_rejects(rule, sidecar, name) for rule in found["spec"]["limits"].items()):
-                    yield (
-                        f"the LimitRange {quote(found['metadata']['name'].text())} will reject the"
-                        f" sidecar's {name}; set {PREFIX}{name}-request and {name}-limit within it"
-                    )
+    def _scaling(self, workload: ObjectName, before: Field, after: Field) -> Iterator[str]:
+        """An upgrade can also undo what a target was tuned for, by changing the request."""
+        for opening, earlier in (
+            ("with the sidecar", without_sidecar(after)),
+            ("after this upgrade", before),
+        ):
+            if found := list(self._distortions(workload, earlier, after)):
+                yield from (
+                    f"{opening}, {each.effect}. To mend that, {each.remedy}" for each in found
+                )
+                return
 
-    def _autoscalers(self, workload: ObjectName, spec: Field, sidecar: Field) -> Iterator[str]:
-        if spec["resources"]:  # the autoscaler then goes by the pod's own request
-            return
-        for found in self._beside(workload, "HorizontalPodAutoscaler"):
-            target = found["spec"]["scaleTargetRef"]
-            if (target["kind"].value, target["name"].value) == (workload.kind, workload.name):
-                for name in _scaled_by_utilization(found):
-                    yield from _autoscaler_risks(spec, sidecar, name)
+    def _distortions(
+        self, workload: ObjectName, before: Field, after: Field
+    ) -> Iterator[Distortion]:
+        for scaler in self._autoscalers[workload.kind, workload.name]:
+            if _may_share_namespace(workload, scaler.workload.namespace):
+                bounds = self._bounds(workload)
+                specs = with_defaults(before, bounds), with_defaults(after, bounds)
+                yield from autoscalers.distortions(scaler, *specs, app_name(after))
+
+
+def _may_share_namespace(workload: ObjectName, namespace: str) -> bool:
+    """An object with no namespace may go into any."""
+    return not namespace or not workload.namespace or namespace == workload.namespace
 
 
 def _runs_script(site: Site, scripts: list[str], volumes: list[Field]) -> bool:
@@ -128,47 +151,3 @@ def _runs_script(site: Site, scripts: list[str], volumes: list[Field]) -> bool:
     names += [each["mountPath"].text() for each in mounts if each["subPath"].value in names]
     command = " ".join(strings(site.field["exec"]["command"].value))
     return any(name in command for name in names)
-
-
-def _rejects(rule: Field, sidecar: Field, name: str) -> bool:
-    """Whether this rule of a LimitRange refuses the sidecar's request or limit of one resource."""
-    request = requested(sidecar, name)
-    if rule["type"].value != "Container" or not request:
-        return False
-    limit = size(sidecar["resources"]["limits"][name] or rule["default"][name] or rule["max"][name])
-    most, ratio = size(rule["max"][name]), size(rule["maxLimitRequestRatio"][name])
-    too_small = request < size(rule["min"][name])
-    too_large = 0 < most < limit or 0 < limit < request
-    too_far_apart = ratio > 0 and not 0 < limit <= ratio * request
-    return too_small or too_large or too_far_apart
-
-
-def _scaled_by_utilization(autoscaler: Field) -> list[str]:
-    """The resources whose use it measures against the requests of the whole pod."""
-    metrics = autoscaler["spec"]["metrics"].items()
-    if not metrics:
-        return ["cpu"]
-    return [
-        resource["name"].text()
-        for resource in (each["resource"] for each in metrics)
-        if resource["target"]["type"].value == "Utilization" or resource["targetAverageUtilization"]
-    ]
-
-
-def _autoscaler_risks(spec: Field, sidecar: Field, name: str) -> Iterator[str]:
-    native = [each for each in spec["initContainers"].items() if each["restartPolicy"]]
-    running = [*native, *spec["containers"].items()]
-    others = [requested(each, name) for each in running if each.path != sidecar.path]
-    if name not in COUNTED or not all(others):
-        return  # it could not work before the sidecar came either
-    own = requested(sidecar, name)
-    if not own:
-        yield (
-            f"its autoscaler needs a {name} request on every container, and the sidecar has none;"
-            f" set {PREFIX}{name}-request"
-        )
-    elif (share := own / (own + sum(others))) >= _NOTABLE_SHARE:
-        yield (
-            f"its autoscaler averages over all containers, and the sidecar has {share:.0%} of their"
-            f" {name} request, so it scales at another load; give it a ContainerResource metric"
-        )
