@@ -3,25 +3,26 @@
 import shutil
 import sys
 from collections.abc import Sequence
-from datetime import UTC, datetime
-from functools import partial
 
 from sidecar.fleet import rules
 from sidecar.fleet.audit import render
-from sidecar.fleet.audit.examine import examine
 from sidecar.fleet.audit.fleet import gather
-from sidecar.fleet.audit.reading import read_pods
+from sidecar.fleet.audit.reading import GET, read, taken_at
 from sidecar.parsing.flags import Parser, checked
 from sidecar.parsing.text import unquote
 
-_DESCRIPTION = """\
-List each workload that has the sidecar or might want it, with what is wrong and
-the fix, worst first. It reads pods, and never calls the API server.
+_DESCRIPTION = f"""\
+List what is wrong with each workload that has the sidecar, and what would go
+wrong if the others got it. Each finding comes with its fix, worst first.
+
+It reads what kubectl prints, and never calls the API server. Pods alone will
+do, but then it cannot see missing pods, autoscalers, LimitRanges or quotas.
 
 example:
-  kubectl get pods -A -o json | grpc-health-sidecar audit --image IMAGE"""
+  {GET} |
+    grpc-health-sidecar audit --image IMAGE"""
 
-_EPILOG = "It exits 1 if there is a finding that is not a note, and 2 on bad input."
+_EPILOG = "It exits 1 if there is something to fix, and 2 on bad input. See docs/audit.md."
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -30,13 +31,14 @@ def main(arguments: Sequence[str]) -> int:
         "files", nargs="*", metavar="FILE", help="JSON or YAML (default: -, standard input)"
     )
     parser.add_argument(
-        "--image", type=checked(_image), help="the image that every sidecar should have"
+        "--image", type=checked(_image), help="report each sidecar that has another image"
     )
     parser.add_argument("--format", choices=("text", "json"), help="(default: text)")
     flags = parser.parse(arguments)
 
-    examine_one = partial(examine, wanted_image=flags.image, now=datetime.now(UTC))
-    fleet = gather(read_pods(flags.files or ["-"], examine_one))
+    files = flags.files or ["-"]
+    now = taken_at(files)
+    fleet = gather(read(files, flags.image, now), now)
     if flags.format == "json":
         print(render.as_json(fleet))
     else:

@@ -1,1 +1,1 @@
-"""`audit`: which workloads have the sidecar, and what is wrong, from their pods alone."""
+"""`audit`: what is wrong in a fleet, and what adding the sidecar would break."""

@@ -2,71 +2,98 @@
 
 import re
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import datetime
+from typing import NamedTuple
 
 from sidecar.core.vocabulary import Probe
 from sidecar.fleet import rules
-from sidecar.fleet.audit.blame import Blame, blame
-from sidecar.fleet.audit.findings import ExaminedPod, FindingCode, PodFinding
-from sidecar.fleet.audit.status import ContainerStatus, EndedRun, condition, status_of, time_of
-from sidecar.fleet.audit.ways_in import WayIn, how_to_set, own_annotations, way_in
+from sidecar.fleet.audit.blame import Blame, blame, period, shortest_failing
+from sidecar.fleet.audit.failing import not_ready, sidecar_failing
+from sidecar.fleet.audit.findings import LONGEST_QUOTE, OPT_OUT, Finding, FindingCode
+from sidecar.fleet.audit.outline import Outline, outline_of
+from sidecar.fleet.audit.status import ContainerStatus, condition, status_of, time_of
+from sidecar.fleet.audit.ways_in import (
+    RESTART,
+    WayIn,
+    gives_credentials,
+    how_to_set,
+    own_annotations,
+    way_in,
+)
 from sidecar.fleet.kubernetes.fields import Field, all_containers
-from sidecar.fleet.kubernetes.pods import Site, find_sidecar, grpc_sites, sites_asking
-from sidecar.fleet.kubernetes.quantities import requested
-from sidecar.fleet.kubernetes.workloads import ObjectName, controller_of
+from sidecar.fleet.kubernetes.istio import with_original_probes
+from sidecar.fleet.kubernetes.pods import Site, find_sidecar, sites_asking
+from sidecar.fleet.kubernetes.quantities import requested, requested_by_containers, size, spell
+from sidecar.fleet.kubernetes.workloads import ObjectName, controller_of, strict_owner_of
 from sidecar.parsing.text import quote
 
-_LONGEST_QUOTE = 500
-_OPT_OUT = f'opt out with the annotation {rules.PREFIX}inject: "false"'
+NO_SIDECAR = Finding(
+    FindingCode.NO_SIDECAR,
+    "It has probes for the sidecar to answer, and no sidecar.",
+    f"Label its namespace for the policy, or use `inject`, or {OPT_OUT}.",
+    "With the policy, then restart the workload.",
+)
+
 _HASH_LABELS = {"pod-template-hash": "Deployment", "rollouts-pod-template-hash": "Rollout"}
+_REVISION_LABELS = (*_HASH_LABELS, "controller-revision-hash")
 _SCHEDULED_JOB = re.compile(r"(.+)-[0-9]{8}")
-_CREDENTIALS = re.compile("SIDECAR_(TLS|SPIFFE|RPC_HEADER)")
-_APPS_FILE = re.compile("/etc/grpc-health-sidecar/app-[0-9]")
-_NOT_ITS_TURN = ("", "PodInitializing", "ContainerCreating")
-_LONGEST_MOUNT = timedelta(minutes=5)
-_BAD_SETTING = 2
-"""The sidecar's exit code for one."""
+_SHORTEST_LIVENESS = 20
+"""Seconds of failures that it takes to notice a hung sidecar, and to start another."""
+
+
+class ExaminedPod(NamedTuple):
+    workload: ObjectName
+    name: str
+    revision: str
+    """The same for pods of one template."""
+    created: datetime
+    ready_since: datetime | None
+    deleted_by: datetime | None
+    """For one that is being deleted, the end of its grace period."""
+    is_ending: bool
+    """It has finished, was evicted, or is being deleted."""
+    takes_quota: bool
+    image: str | None
+    """The sidecar's, if it has one."""
+    outline: Outline
+    findings: tuple[Finding, ...]
 
 
 def examine(pod: Field, wanted_image: str | None, now: datetime) -> ExaminedPod:
     """Raises ManifestError for a field of the wrong type."""
     if not pod["spec"]["containers"].items():
         raise pod["spec"]["containers"].error("a pod has at least one container")
-    sidecar = find_sidecar(pod["spec"])
-    opted_out = own_annotations(pod).get("inject", "").lower() in rules.FALSE
-    findings: list[PodFinding] = []
-    if sidecar:
-        status = status_of(pod, sidecar)
-        asking = sites_asking(sidecar, pod["spec"])
-        liveness = [site for site in asking if site.probe is Probe.LIVENESS]
-        findings += _failing(pod, sidecar, status, now)
-        findings += _restarted(pod, sidecar, status, liveness)
-        if liveness:
-            findings += _low_cpu(pod, sidecar)
-        if wanted_image:
-            findings += _stale_image(pod, sidecar, wanted_image)
-        if asking:
-            findings += _needs_sidecar(pod, sidecar)
-    elif not opted_out:
-        findings += _left_out(pod)
+    pod = with_original_probes(pod)
+    metadata, outline = pod["metadata"], outline_of(pod)
+    if sidecar := find_sidecar(pod["spec"]):
+        findings = tuple(_with_sidecar(pod, sidecar, wanted_image, now))
+    else:
+        findings = tuple(_left_out(pod, outline))
 
+    ready, deletion = condition(pod, "Ready"), metadata["deletionTimestamp"]
+    is_ready = ready["status"].value == "True"
     return ExaminedPod(
         workload=_workload_of(pod),
-        name=pod["metadata"]["name"].text(),
-        ready=condition(pod, "Ready")["status"].value == "True",
-        is_ending=_is_ending(pod),
-        opted_out=opted_out,
+        name=metadata["name"].text(),
+        revision="".join(metadata["labels"][each].text() for each in _REVISION_LABELS),
+        created=time_of(metadata["creationTimestamp"]),
+        ready_since=time_of(ready["lastTransitionTime"]) if is_ready else None,
+        deleted_by=time_of(deletion) if deletion else None,
+        is_ending=bool(deletion) or _has_ended(pod) or _is_done(pod),
+        takes_quota=not _has_ended(pod),
         image=sidecar["image"].text() if sidecar else None,
-        findings=tuple(findings),
+        outline=outline,
+        findings=findings,
     )
 
 
-def _is_ending(pod: Field) -> bool:
-    status = pod["status"]
-    if pod["metadata"]["deletionTimestamp"] or status["phase"].text() in ("Succeeded", "Failed"):
-        return True
-    # A Job's pod is still Running while the kubelet stops its sidecar.
-    apps = status["containerStatuses"].items()
+def _has_ended(pod: Field) -> bool:
+    return pod["status"]["phase"].text() in ("Succeeded", "Failed")
+
+
+def _is_done(pod: Field) -> bool:
+    """A Job's pod is still Running while the kubelet stops its sidecar."""
+    apps = pod["status"]["containerStatuses"].items()
     runs_once = pod["spec"]["restartPolicy"].text() in ("Never", "OnFailure")
     return runs_once and bool(apps) and all(each["state"]["terminated"] for each in apps)
 
@@ -89,96 +116,44 @@ def _workload_of(pod: Field) -> ObjectName:
     return ObjectName(namespace, kind, name)
 
 
-def _left_out(pod: Field) -> Iterator[PodFinding]:
+def _left_out(pod: Field, outline: Outline) -> Iterator[Finding]:
     metadata = pod["metadata"]
+    if outline.opted_out or strict_owner_of(pod):  # whose pods nothing can give the sidecar
+        return
     if code := metadata["labels"][rules.SKIPPED_LABEL].text():
         because = metadata["annotations"][rules.SKIPPED_BECAUSE_ANNOTATION].text()
-        said = quote(because or rules.SKIP_CODES.get(code, code), _LONGEST_QUOTE)
-        yield PodFinding(
+        said = quote(because or rules.SKIP_CODES.get(code, code), LONGEST_QUOTE)
+        yield Finding(
             FindingCode.SKIPPED,
             f"The policy left it alone: {said}",
-            f"Mend that and restart the workload, or use `inject`, or {_OPT_OUT}.",
+            f"Mend that, or use `inject`, or {OPT_OUT}.",
+            RESTART,
         )
-    elif any(grpc_sites(pod["spec"])):
-        yield PodFinding(
-            FindingCode.NO_SIDECAR,
-            "It has gRPC probes, and no sidecar.",
-            f"Label its namespace for the policy and restart it, or use `inject`, or {_OPT_OUT}.",
-        )
+    elif outline.would_get_sidecar:
+        yield NO_SIDECAR
 
 
-def _failing(
-    pod: Field, sidecar: Field, status: ContainerStatus, now: datetime
-) -> Iterator[PodFinding]:
-    code, end = FindingCode.SIDECAR_FAILING, status.last_end
-    if status.waiting_reason not in (*_NOT_ITS_TURN, "CrashLoopBackOff"):
-        said = quote(f"{status.waiting_reason}: {status.waiting_message}", _LONGEST_QUOTE)
-        if "Image" in status.waiting_reason:
-            where = how_to_set(pod, "image", "image")
-            fix = f"Name an image that the node can pull. {where}"
-        else:
-            fix = "Mend what the message names. `kubectl describe pod` has the events."
-        yield PodFinding(code, f"The sidecar cannot start: {said}", fix)
-    elif end and end.out_of_memory:
-        limit = sidecar["resources"]["limits"]["memory"]
-        under = f"a limit of {quote(str(limit.value))}" if limit else "no limit of its own"
-        if limit:
-            fix = f"Raise the limit. {how_to_set(pod, 'memory-limit', 'resources.limits.memory')}"
-        else:
-            fix = "The pod or its node ran out of memory: give its containers memory requests."
-        yield PodFinding(code, f"The sidecar {end}, with {under}.", fix, end.finished)
-    elif end and _is_not_coming_back(status, end):
-        yield _ended(pod, end)
-    elif secrets := _awaited_secrets(pod, sidecar, now):
-        yield PodFinding(
-            code,
-            f"The pod has not begun. It may be waiting for a Secret of the sidecar's: {secrets}.",
-            "Create the Secret, or correct its name. `kubectl describe pod` has the events.",
-        )
-
-
-def _is_not_coming_back(status: ContainerStatus, end: EndedRun) -> bool:
-    """One that keeps failing is also seen running: before each end, or while it hangs."""
-    if end.was_lost:
-        return False
-    if status.running_since is None:
-        return True
-    was_stopped_once = end.fits_a_stop and status.ends == 1
-    return not status.has_started and not was_stopped_once
-
-
-def _ended(pod: Field, end: EndedRun) -> PodFinding:
-    detail = f"The sidecar is down: it {end}."
-    fix = "See `kubectl logs --previous`, and `kubectl describe pod` for its own failed probes."
-    # The message is the end of its log, which says nothing of a kill.
-    if not end.fits_a_stop and (lines := end.message.strip().splitlines()):
-        detail = f"The sidecar cannot start. It {end}: {quote(lines[-1], _LONGEST_QUOTE)}"
-    if end.exit_code == _BAD_SETTING:
-        places = {
-            WayIn.POLICY: "the pod's annotations or the policy's values",
-            WayIn.INJECT: "the annotations, and run `inject --upgrade`",
-            WayIn.OTHER: "the chart's values or the manifest",
-        }
-        fix = f"Correct that setting in {places[way_in(pod)]}."
-    return PodFinding(FindingCode.SIDECAR_FAILING, detail, fix)
-
-
-def _awaited_secrets(pod: Field, sidecar: Field, now: datetime) -> str:
-    """A volume that cannot be mounted shows only in events, and as a sandbox that never comes."""
-    sandbox = condition(pod, "PodReadyToStartContainers")
-    if sandbox["status"].value != "False":
-        return ""
-    if now - time_of(sandbox["lastTransitionTime"]) < _LONGEST_MOUNT:
-        return ""
-    mounted = [mount["name"].text() for mount in sidecar["volumeMounts"].items()]
-    volumes = [each for each in pod["spec"]["volumes"].items() if each["name"].text() in mounted]
-    names = {each["secret"]["secretName"].text() for each in volumes if each["secret"]}
-    return ", ".join(map(quote, sorted(names)))
+def _with_sidecar(
+    pod: Field, sidecar: Field, wanted_image: str | None, now: datetime
+) -> Iterator[Finding]:
+    status = status_of(pod, sidecar)
+    asking = sites_asking(sidecar, pod["spec"])
+    liveness = [site for site in asking if site.probe is Probe.LIVENESS]
+    yield from sidecar_failing(pod, sidecar, status, now)
+    yield from not_ready(pod, sidecar, status, now)
+    if liveness:
+        yield from _restarted(pod, sidecar, status, liveness)
+        yield from _short_liveness(pod, liveness)
+        yield from _low_cpu(pod, sidecar)
+    if wanted_image:
+        yield from _stale_image(pod, sidecar, wanted_image)
+    if asking:
+        yield from _needs_sidecar(pod, sidecar)
 
 
 def _restarted(
     pod: Field, sidecar: Field, status: ContainerStatus, liveness: list[Site]
-) -> Iterator[PodFinding]:
+) -> Iterator[Finding]:
     for site in liveness:
         if not (end := status_of(pod, site.container).last_end):
             continue
@@ -195,32 +170,55 @@ def _restarted(
         fix = (
             "Find what ended the sidecar, with `kubectl describe pod`. To outlast its restarts,"
             " raise the probe's failureThreshold, or keep liveness off the sidecar"
-            " (keep-liveness, or probes.liveness.via in the chart)."
+            " (keep-liveness, or probes.liveness.via in the library chart)."
         )
-        yield PodFinding(FindingCode.RESTARTED_FOR_SIDECAR, detail, fix, end.finished)
+        yield Finding(FindingCode.RESTARTED_FOR_SIDECAR, detail, fix, at=end.finished)
 
 
-def _low_cpu(pod: Field, sidecar: Field) -> Iterator[PodFinding]:
+def _short_liveness(pod: Field, liveness: list[Site]) -> Iterator[Finding]:
+    for site in liveness:
+        if (seconds := shortest_failing(site.field)) >= _SHORTEST_LIVENESS:
+            continue
+        threshold = rules.liveness_failure_threshold(1, period(site.field))
+        fix = f"Raise the probe's failureThreshold to {threshold}"
+        if way_in(pod) is WayIn.INJECT:
+            fix += ", as `inject --upgrade` does"
+        yield Finding(
+            FindingCode.SHORT_LIVENESS,
+            f"The liveness probe of {quote(site.container['name'].text())} asks the sidecar, and"
+            f" can give up after {seconds} s. One restart of the sidecar may then restart the app.",
+            f"{fix}. That gives the sidecar {rules.LIVENESS_SECONDS} s.",
+        )
+
+
+def _low_cpu(pod: Field, sidecar: Field) -> Iterator[Finding]:
     # Where no container asks for CPU, the sidecar has the same share as the app.
-    is_sized = any(requested(each, "cpu") for each in all_containers(pod["spec"]))
+    spec = pod["spec"]
+    is_sized = any(requested(each, "cpu") for each in all_containers(spec))
     request = requested(sidecar, "cpu")
-    if is_sized and request < rules.amount(rules.CPU_REQUEST):
-        where = how_to_set(pod, "cpu-request", "resources.requests.cpu")
-        yield PodFinding(
-            FindingCode.LOW_CPU,
-            f"Liveness depends on a sidecar that requests {int(request * 1000)}m of CPU."
-            " On a busy node it may answer late, and the app be restarted.",
-            f"Request {rules.CPU_REQUEST}. {where}",
-        )
+    if not is_sized or (lacking := rules.amount(rules.CPU_REQUEST) - request) <= 0:
+        return
+    fix = f"Request {rules.CPU_REQUEST}."
+    needed = requested_by_containers(spec, "cpu") + lacking
+    if 0 < size(spec["resources"]["requests"]["cpu"]) < needed:
+        fix += f" That fits only if the pod-level CPU request is {spell('cpu', needed)} or more."
+    where, restart = how_to_set(pod, "cpu-request", "resources.requests.cpu")
+    yield Finding(
+        FindingCode.LOW_CPU,
+        f"Liveness depends on a sidecar that requests {spell('cpu', request)} of CPU."
+        " On a busy node it may be slow to start again, and the app be restarted.",
+        f"{fix} {where}",
+        restart,
+    )
 
 
-def _stale_image(pod: Field, sidecar: Field, wanted: str) -> Iterator[PodFinding]:
+def _stale_image(pod: Field, sidecar: Field, wanted: str) -> Iterator[Finding]:
     image = sidecar["image"].text()
     if not _same_image(image, wanted):
-        yield PodFinding(
+        yield Finding(
             FindingCode.STALE_IMAGE,
             f"The sidecar's image is {quote(image)}, not {quote(wanted)}.",
-            how_to_set(pod, "image", "image"),
+            *how_to_set(pod, "image", "image"),
         )
 
 
@@ -231,20 +229,23 @@ def _same_image(one: str, other: str) -> bool:
     return digest == other_digest if digest and other_digest else name == other_name
 
 
-def _needs_sidecar(pod: Field, sidecar: Field) -> Iterator[PodFinding]:
-    """The policy keeps no record of the probes as written, so this cannot be certain."""
-    if way_in(pod) is not WayIn.POLICY:
-        return
-    variables = {each["name"].text(): each["value"].text() for each in sidecar["env"].items()}
-    if any(map(_APPS_FILE.match, variables.values())):  # so its own probes had TLS flags
-        return
-    if any(
-        _CREDENTIALS.match(name) and value.lower() not in rules.FALSE
-        for name, value in variables.items()
-    ):
-        yield PodFinding(
+def _needs_sidecar(pod: Field, sidecar: Field) -> Iterator[Finding]:
+    """The policy puts its settings in variables, and a probe's own flags elsewhere.
+
+    Before 0.4.0 it left no mark, and mixed the two. Only annotations tell then.
+    """
+    way = way_in(pod)
+    settings = own_annotations(pod)
+    if way is WayIn.POLICY:
+        settings = {
+            rules.fold(name.removeprefix("SIDECAR_")): each["value"].text()
+            for each in sidecar["env"].items()
+            if (name := each["name"].text()).startswith("SIDECAR_")
+        }
+    if way is not WayIn.INJECT and gives_credentials(settings):
+        yield Finding(
             FindingCode.NEEDS_SIDECAR,
             "The sidecar reaches the app with TLS or a header, which a `grpc:` probe cannot."
-            " If that is how its probes are written, they would fail without the policy.",
+            " If the policy converted such probes, they would fail without it.",
             "Before you remove the policy, add the sidecar with `inject` or the library chart.",
         )

@@ -1,19 +1,29 @@
-"""What `audit` can find, and what it keeps of each pod."""
+"""What `audit` can find."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import NamedTuple
 
-from sidecar.fleet.kubernetes.workloads import ObjectName
+from sidecar.fleet.rules import PREFIX
+
+SETTLING_TIME = timedelta(minutes=2)
+"""How long a pod may take to start, or to end, before that counts as a problem."""
+LONGEST_QUOTE = 500
+OPT_OUT = f'opt out with the annotation {PREFIX}inject: "false"'
 
 
 class FindingCode(StrEnum):
     """Worst first."""
 
     SIDECAR_FAILING = "sidecar-failing"
+    NO_ROOM = "no-room"
+    NOT_READY = "not-ready"
+    MISSING_PODS = "missing-pods"
     RESTARTED_FOR_SIDECAR = "restarted-for-sidecar"
+    AUTOSCALER = "autoscaler"
     SKIPPED = "skipped"
     NO_SIDECAR = "no-sidecar"
+    SHORT_LIVENESS = "short-liveness"
     LOW_CPU = "low-cpu"
     STALE_IMAGE = "stale-image"
     NEEDS_SIDECAR = "needs-sidecar"
@@ -26,23 +36,20 @@ class FindingCode(StrEnum):
     def is_note(self) -> bool:
         return self is FindingCode.NEEDS_SIDECAR
 
+    @property
+    def is_about_spec(self) -> bool:
+        """Whether it follows from a pod's spec alone, and so goes when the pod is replaced."""
+        return self.rank >= FindingCode.SKIPPED.rank
 
-class PodFinding(NamedTuple):
-    """Its words do not name the pod or the time, so that replicas share one finding."""
+
+class Finding(NamedTuple):
+    """`detail` and `fix` name no pod and no time, so that replicas share one finding."""
 
     code: FindingCode
     detail: str
     fix: str
+    restart: str = ""
+    """The sentence that follows the fix, for a workload that it is safe to restart."""
+    command: str = ""
+    """What to run for this pod. It ends the fix."""
     at: datetime | None = None
-
-
-class ExaminedPod(NamedTuple):
-    workload: ObjectName
-    name: str
-    ready: bool
-    is_ending: bool
-    """It has finished, was evicted, or is being deleted."""
-    opted_out: bool
-    image: str | None
-    """The sidecar's, if it has one."""
-    findings: tuple[PodFinding, ...]

@@ -1,158 +1,112 @@
-"""The output of `kubectl get pods`, as examined pods.
+"""The output of `kubectl get`, reduced to what `audit` needs of each object as it is read."""
 
-Each pod is examined as soon as it is parsed, and then let go. Parsed whole, a large cluster's pods
-would take several times the memory of their text.
-"""
-
-import json
-import re
+import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Any
 
-import yaml
-
 from sidecar.errors import SettingError
-from sidecar.fleet.audit.findings import ExaminedPod
+from sidecar.fleet.audit.controllers import Controller, read_controller
+from sidecar.fleet.audit.documents import FormatError, objects_in
+from sidecar.fleet.audit.examine import ExaminedPod, examine
+from sidecar.fleet.kubernetes.autoscalers import AUTOSCALER_GROUPS, Autoscaler, read_autoscaler
 from sidecar.fleet.kubernetes.fields import Field, ManifestError
-from sidecar.fleet.yaml_edit.scalars import read_scalar
-from sidecar.parsing import yaml_nodes
-from sidecar.parsing.text import decode, escape, quote
+from sidecar.fleet.kubernetes.limit_ranges import Bounds, read_limit_range
+from sidecar.fleet.kubernetes.quotas import Allowance, read_quota
+from sidecar.fleet.kubernetes.workloads import POD_AT, ObjectName, api_group
+from sidecar.parsing.text import escape, quote
 
-MAX_BYTES = 2**30
-"""Of one input."""
-
-Examiner = Callable[[Field], ExaminedPod]
-MappingHook = Callable[[dict[str, Any]], Any]
-
-_GIVE_PODS = "give it the output of `kubectl get pods -A -o json`"
-_SPACE = re.compile(r"\s*")
-_JSON_START = re.compile(r'[\s\[]*\{\s*"')
+GET = "kubectl get pods,deploy,sts,ds,hpa,limitrange,quota -A -o json"
+_GIVE_OBJECTS = f"give it the output of `{GET}`"
+_GROUPS = {kind: group for group, kind in POD_AT} | AUTOSCALER_GROUPS
+_GROUPS |= {"LimitRange": "", "ResourceQuota": ""}
+"""Of the kinds that are read."""
 
 
-def read_pods(names: Sequence[str], examine: Examiner) -> Iterator[ExaminedPod]:
+@dataclass
+class Namespace:
+    """What the input holds of one. An object that is there twice counts once."""
+
+    pods: dict[str | int, ExaminedPod] = field(default_factory=dict)
+    controllers: dict[ObjectName, Controller] = field(default_factory=dict)
+    autoscalers: dict[tuple[str, str], Autoscaler] = field(default_factory=dict)
+    limit_ranges: dict[str, list[Bounds]] = field(default_factory=dict)
+    quotas: dict[str, list[Allowance]] = field(default_factory=dict)
+
+
+def taken_at(names: Sequence[str]) -> datetime:
+    """When the input was made: for saved files, the last time that one was written."""
+    if all(name != "-" and os.path.isfile(name) for name in names):
+        return datetime.fromtimestamp(max(map(os.path.getmtime, names)), UTC)
+    return datetime.now(UTC)
+
+
+def read(names: Sequence[str], wanted_image: str | None, now: datetime) -> list[Namespace]:
     """`names` are files, or `-` for standard input. Raises SettingError."""
+    namespaces: dict[str, Namespace] = defaultdict(Namespace)
+    passed_over = ""
     for name in names:
         source = "stdin" if name == "-" else quote(name, 1000)
         try:
-            yield from _parse(decode(_read(name)), examine)
+            for found in _objects(name):
+                if _is_needed(found):
+                    _keep(Field(found), namespaces, wanted_image, now)
+                elif not found["kind"].endswith("List"):
+                    passed_over = found["kind"]
         except OSError as error:
             raise SettingError(f"{source} cannot be read: {str(error.strerror).lower()}") from None
-        except yaml_nodes.DocumentError as error:
-            raise SettingError(f"{source}: line {error.line}: {error}; {_GIVE_PODS}") from None
-        except json.JSONDecodeError as error:
-            problem = f"line {error.lineno} is not valid JSON, or the input was cut short"
-            raise SettingError(f"{source}: {problem}; {_GIVE_PODS}") from None
-        except RecursionError:
-            raise SettingError(f"{source}: it is nested too deeply; {_GIVE_PODS}") from None
+        except FormatError as error:
+            raise SettingError(f"{source}: {error}; {_GIVE_OBJECTS}") from None
         except ValueError as error:
             raise SettingError(f"{source}: {error}") from None
+    if passed_over and not namespaces:  # "0 to fix" would be false comfort
+        only = (
+            f"the input has only kinds that audit does not read, such as {quote(passed_over, 60)}"
+        )
+        raise SettingError(f"{only}; {_GIVE_OBJECTS}")
+    return list(namespaces.values())
 
 
-def _read(name: str) -> bytes:
+def _objects(name: str) -> Iterator[dict[str, Any]]:
     if name != "-":
         with open(name, "rb") as stream:
-            data = stream.read(MAX_BYTES + 1)
+            yield from objects_in(stream)
     elif sys.stdin is None or sys.stdin.isatty():
-        data = b""
+        raise FormatError("there is no input")
     else:
-        data = sys.stdin.buffer.read(MAX_BYTES + 1)
-    if len(data) > MAX_BYTES:
-        raise ValueError(f"it is larger than {MAX_BYTES >> 20} MiB; audit a namespace at a time")
-    return data
+        yield from objects_in(sys.stdin.buffer)
 
 
-def _parse(text: str, examine: Examiner) -> Iterator[ExaminedPod]:
-    def examine_if_pod(mapping: dict[str, Any]) -> Any:
-        # A reference to a pod has its kind too, and labels may have both keys, with text in them.
-        is_pod = mapping.get("kind") == "Pod" and isinstance(mapping.get("spec"), dict)
-        return _examined(mapping, examine) if is_pod else mapping
-
-    parse = _json_documents if _JSON_START.match(text) else _yaml_documents
-    documents = [each for each in parse(text, examine_if_pod) if each is not None]
-    if not documents:
-        raise ValueError(f"there is no input; {_GIVE_PODS}")
-    for document in documents:
-        yield from _pods_in(document, examine)
+def _is_needed(found: dict[str, Any]) -> bool:
+    """Other API groups have kinds of the same names."""
+    group, version = _GROUPS.get(found["kind"]), found.get("apiVersion")
+    return group is not None and (not isinstance(version, str) or api_group(version) == group)
 
 
-def _pods_in(found: Any, examine: Examiner) -> Iterator[ExaminedPod]:
-    kind = found.get("kind") if isinstance(found, dict) else None
-    if isinstance(found, ExaminedPod):
-        yield found
-    elif isinstance(found, list):
-        for item in found:
-            yield from _pods_in(item, examine)
-    elif kind == "List":
-        yield from _pods_in(Field(found)["items"].value or [], examine)
-    elif kind == "PodList":  # the API server's own, whose items have no kind
-        for item in Field(found)["items"].items():
-            is_done = isinstance(item.value, ExaminedPod)
-            yield item.value if is_done else _examined(item.mapping(), examine)
-    elif kind == "Pod":
-        raise ValueError(f"a pod has no spec; {_GIVE_PODS}")
-    elif isinstance(kind, str):
-        raise ValueError(f"it holds a {quote(kind, 60)}, which is not a pod; {_GIVE_PODS}")
-    else:
-        raise ValueError(f"it holds something other than pods; {_GIVE_PODS}")
-
-
-def _examined(mapping: dict[str, Any], examine: Examiner) -> ExaminedPod:
-    pod = Field(mapping)
-    name = pod["metadata"]["name"].text()
+def _keep(
+    found: Field, namespaces: dict[str, Namespace], wanted_image: str | None, now: datetime
+) -> None:
+    kind, metadata = found["kind"].text(), found["metadata"]
+    name = ""
     try:
-        return examine(pod)
+        name = metadata["name"].text()
+        namespace = namespaces[metadata["namespace"].text()]
+        if kind == "Pod":
+            namespace.pods[name or len(namespace.pods)] = examine(found, wanted_image, now)
+        elif kind in AUTOSCALER_GROUPS:
+            autoscaler = read_autoscaler(kind, found)
+            namespace.autoscalers[autoscaler.kind, autoscaler.name] = autoscaler
+        elif kind == "LimitRange":
+            namespace.limit_ranges[name] = read_limit_range(found)
+        elif kind == "ResourceQuota":
+            namespace.quotas[name] = read_quota(found)
+        elif controller := read_controller(found, POD_AT[_GROUPS[kind], kind]):
+            namespace.controllers[controller.name] = controller
     except ManifestError as error:
         place = escape(".".join(map(str, error.path))[:200])
-        raise ValueError(f"the pod {quote(name)}, at {place}: {error}") from None
+        raise ValueError(f"the {kind} {quote(name)}, at {place}: {error}") from None
     except OverflowError:
-        raise ValueError(f"the pod {quote(name)} has a number that is too large") from None
-
-
-def _json_documents(text: str, hook: MappingHook) -> Iterator[Any]:
-    """There are several after `jq .items[]`, or a loop over namespaces."""
-    decoder = json.JSONDecoder(object_hook=hook)
-    position = 0
-    while (space := _SPACE.match(text, position)) and space.end() < len(text):
-        document, position = decoder.raw_decode(text, space.end())
-        yield document
-
-
-def _yaml_documents(text: str, hook: MappingHook) -> list[Any]:
-    def build(source: str) -> list[Any]:
-        # Only aliases can make more values than there are characters.
-        events = yaml_nodes.bounded(yaml_nodes.parse(source), max_nodes=len(source) + 100_000)
-        return list(_yaml_values(events, hook, anchors={}))
-
-    return yaml_nodes.read(text, build)
-
-
-def _yaml_values(
-    events: Iterator[yaml.Event], hook: MappingHook, anchors: dict[str | None, Any]
-) -> Iterator[Any]:
-    """Those up to the end of the current collection, or of the stream."""
-    value: Any
-    for event in events:
-        if isinstance(event, yaml.ScalarEvent):
-            value = read_scalar(event.value, event.tag, plain=not event.style)
-        elif isinstance(event, yaml.MappingStartEvent):
-            value = hook(_mapping(list(_yaml_values(events, hook, anchors))))
-        elif isinstance(event, yaml.SequenceStartEvent):
-            value = list(_yaml_values(events, hook, anchors))
-        elif isinstance(event, yaml.AliasEvent):
-            value = anchors[event.anchor]
-        elif isinstance(event, yaml.CollectionEndEvent):
-            return
-        else:
-            continue
-        if event.anchor:
-            anchors[event.anchor] = value
-        yield value
-
-
-def _mapping(keys_and_values: list[Any]) -> dict[str, Any]:
-    keys, values = keys_and_values[::2], keys_and_values[1::2]
-    # kubectl ends its YAML with no `---`, so outputs that are joined read as one mapping.
-    if keys.count("kind") > 1:
-        raise ValueError("it joins several objects; put a line of --- between them, or use JSON")
-    return dict(zip(map(str, keys), values, strict=True))
+        raise ValueError(f"the {kind} {quote(name)} has a number that is too large") from None

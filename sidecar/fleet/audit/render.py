@@ -30,13 +30,19 @@ def as_json(fleet: Fleet) -> str:
             "namespace": each.name.namespace,
             "workload": f"{each.name.kind}/{each.name.name}",
             "pods": each.pods,
+            "wanted": each.wanted,
             "ready": each.ready,
             "images": each.images,
-            "findings": [finding._asdict() for finding in each.findings],
+            "findings": [_finding_as_json(finding) for finding in each.findings],
         }
         for each in fleet.workloads
     ]
     return json.dumps({"workloads": workloads}, indent=2)
+
+
+def _finding_as_json(finding: WorkloadFinding) -> dict[str, object]:
+    fix = f"{finding.fix} {finding.command}".rstrip()
+    return {"code": finding.code, "pods": finding.pods, "detail": finding.detail, "fix": fix}
 
 
 def as_text(fleet: Fleet, columns: int) -> str:
@@ -78,7 +84,7 @@ def _row(workload: AuditedWorkload) -> _Row:
     cells = (
         name.namespace or "-",
         f"{name.kind}/{name.name}",
-        f"{workload.ready}/{workload.pods}",
+        f"{workload.ready}/{workload.wanted or workload.pods}",
         versions or "none",
     )
     return _Row._make(escape(each[:_LONGEST_NAME]) for each in cells)
@@ -92,14 +98,19 @@ def _version(image: str) -> str:
 
 
 def _finding(finding: WorkloadFinding, width: int) -> list[str]:
-    first, *others = finding.pods
-    title = f"{finding.code} (a note)" if finding.code.is_note else finding.code
-    more = f" and {len(others)} more" if others else ""
-    return [
-        _wrapped(f"{title} in {escape(first[:_LONGEST_NAME])}{more}", width, indent=2),
+    title = f"{finding.code} (a note)" if finding.code.is_note else str(finding.code)
+    if finding.pods:
+        first, *others = finding.pods
+        title += f" in {escape(first[:_LONGEST_NAME])}"
+        title += f" and {len(others)} more" if others else ""
+    lines = [
+        _wrapped(title, width, indent=2),
         _wrapped(finding.detail, width, indent=4),
         _wrapped(f"Fix: {finding.fix}", width, indent=4),
     ]
+    if finding.command:  # on one line, however long, so that it can be pasted
+        lines.append(f"      {finding.command}")
+    return lines
 
 
 def _totals(fleet: Fleet) -> Iterator[str]:

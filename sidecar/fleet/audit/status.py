@@ -8,6 +8,8 @@ from sidecar.parsing.text import quote
 
 KILLED, TERMINATED = 137, 143
 """The exit codes for SIGKILL and SIGTERM."""
+HUNG = 14
+"""The sidecar's exit code when its watchdog ends it."""
 NEVER = datetime(1970, 1, 1, tzinfo=UTC)
 """Stands for a time that is absent, as it does for the kubelet."""
 
@@ -33,11 +35,18 @@ class EndedRun(NamedTuple):
         """Whether it ended as a process does that the kubelet has told to stop."""
         return self.exit_code in (0, KILLED, TERMINATED)
 
+    @property
+    def was_stopped(self) -> bool:
+        """Of the sidecar: whether something ended it, and it did not give up by itself."""
+        return self.fits_a_stop or self.exit_code == HUNG
+
     def __str__(self) -> str:
         if self.out_of_memory:
             return "was killed for memory"
         if self.exit_code == KILLED:
             return "was killed"
+        if self.exit_code == HUNG:
+            return "hung, and its watchdog ended it"
         return f"exited with {self.exit_code}"
 
 

@@ -1,6 +1,5 @@
 """How a pod got its sidecar, and so where a fix has to be made."""
 
-import re
 from collections.abc import Mapping
 from enum import Enum, auto
 
@@ -9,24 +8,25 @@ from sidecar.fleet.kubernetes.fields import Field
 from sidecar.parsing.flags import PROGRAM
 from sidecar.parsing.text import unquote
 
-_POLICYS_CHECK = re.compile(r'\{"name": "[a-z0-9-]+\.(startup|readiness|liveness)", "probes": "')
-"""Only the policy writes a check of the config annotation in this form."""
+RESTART = "Then restart the workload."
+
+_CREDENTIALS = ("tls", "spiffe", "rpcheader", "casecret", "clientcertificatesecret", "tokensecret")
+"""How the folded names of those settings begin."""
 
 
 class WayIn(Enum):
     POLICY = auto()
     INJECT = auto()
-    OTHER = auto()
-    """The library chart, 0.1.0's `inject`, a hand, or the policy where it converted no probe."""
+    UNKNOWN = auto()
+    """The library chart, a hand, 0.1.0's `inject`, and the policy before 0.4.0 leave no mark."""
 
 
 def way_in(pod: Field) -> WayIn:
-    annotations = pod["metadata"]["annotations"]
-    if annotations[rules.RECORD_ANNOTATION]:
+    if pod["metadata"]["annotations"][rules.RECORD_ANNOTATION]:
         return WayIn.INJECT
-    if _POLICYS_CHECK.search(annotations[rules.CONFIG_ANNOTATION].text()):
+    if pod["metadata"]["labels"][rules.ADDED_BY_LABEL].value == "policy":
         return WayIn.POLICY
-    return WayIn.OTHER
+    return WayIn.UNKNOWN
 
 
 def own_annotations(pod: Field) -> Mapping[str, str]:
@@ -39,17 +39,32 @@ def own_annotations(pod: Field) -> Mapping[str, str]:
     }
 
 
-def how_to_set(pod: Field, annotation: str, chart_value: str) -> str:
-    """A sentence on where to change something that has an annotation and a value of the charts."""
+def gives_credentials(settings: Mapping[str, str]) -> bool:
+    """Whether these, by their folded names, have the sidecar use TLS or send a header."""
+    return settings.get("target", "").startswith("grpcs://") or any(
+        name.startswith(_CREDENTIALS) and value.lower() not in ("", *rules.FALSE)
+        for name, value in settings.items()
+    )
+
+
+def how_to_set(pod: Field, annotation: str, chart_value: str) -> tuple[str, str]:
+    """Where to change something that has an annotation and a value of the charts.
+
+    The second sentence, if there is one, asks for a restart.
+    """
     way = way_in(pod)
     is_annotated = rules.fold(annotation) in own_annotations(pod)
     if way is WayIn.INJECT and is_annotated:
-        return f"Change the annotation {rules.PREFIX}{annotation}, and run `inject --upgrade`."
+        return f"Change the annotation {rules.PREFIX}{annotation}, and run `inject --upgrade`.", ""
     if way is WayIn.INJECT:
         flag = "--image IMAGE" if annotation == "image" else f"--set {annotation}=VALUE"
-        return f"Run the manifest through `inject --upgrade {flag}`, and deploy it."
+        return f"Run the manifest through `inject --upgrade {flag}`, and deploy it.", ""
     if is_annotated:
-        return f"Change the annotation {rules.PREFIX}{annotation}."
+        return f"Change the annotation {rules.PREFIX}{annotation}.", ""
     if way is WayIn.POLICY:
-        return f"Check {PROGRAM}.{chart_value} in the policy's values, then restart the workload."
-    return f"Set {chart_value} in the values of the chart that adds it, or edit the manifest."
+        return f"Check {PROGRAM}.{chart_value} in the policy's values.", RESTART
+    return (
+        f"Check {chart_value} in the values of the chart or the policy that adds the sidecar,"
+        " or edit the manifest.",
+        "If the policy adds it, then restart the workload.",
+    )

@@ -1,16 +1,40 @@
 """`audit` as a command: its input, its two outputs and its exit status."""
 
 import json
+import os
+import subprocess
+import sys
+from functools import partial
 
 import pytest
 import yaml
 
 from sidecar.commands import audit as command
 from sidecar.errors import SettingError
-from sidecar.fleet.audit import reading
+from sidecar.fleet.audit import documents
 from sidecar.fleet.audit.findings import FindingCode
 from sidecar.fleet.kubernetes.fields import replaced
-from tests.fleet.audit.pods import BY_POLICY, covered, ended, listed, owned, running, waiting
+from tests.fleet.audit.objects import (
+    REFUSED,
+    REQUESTS,
+    autoscaler,
+    deployment,
+    limit_range,
+    quota,
+    scaled_object,
+)
+from tests.fleet.audit.pods import (
+    BY_POLICY,
+    START,
+    at,
+    covered,
+    ended,
+    in_istio,
+    listed,
+    owned,
+    running,
+    waiting,
+)
 from tests.fleet.inject.manifests import IMAGE, app, grpc, pod
 from tests.support.docs import table
 from tests.support.processes import imported_modules, run_command
@@ -53,6 +77,7 @@ def test_json_has_a_row_for_each_workload_worst_first(audit):
         "namespace": "shops",
         "workload": "Deployment/fine",
         "pods": 1,
+        "wanted": None,
         "ready": 1,
         "images": [IMAGE],
         "findings": [],
@@ -97,7 +122,7 @@ def test_long_names_leave_the_other_columns_in_line(audit, monkeypatch):
 
 def test_a_note_or_an_empty_cluster_exits_0(audit):
     tls = {"env": [{"name": "SIDECAR_TLS", "value": "true"}]}
-    status, out = audit(covered(sidecar=tls, annotations=BY_POLICY))
+    status, out = audit(covered(sidecar=tls, labels=BY_POLICY))
     assert (status, "needs-sidecar (a note)" in out) == (0, True)
     assert audit(listed(), "--format=json") == (0, '{\n  "workloads": []\n}\n')
 
@@ -108,6 +133,17 @@ FORMS = {
     "jq .items[]": "\n".join(map(json.dumps, FLEET["items"])),
     "jq .items": json.dumps(FLEET["items"], indent=2),
     "saved by PowerShell": json.dumps(FLEET, indent=4).replace("\n", "\r\n").encode("utf-16"),
+    "beside kinds that it does not need": listed(
+        {"kind": "Service", "spec": {}},
+        *FLEET["items"],
+        {"apiVersion": "example.com/v1", "kind": "Pod", "items": [{"name": "a"}]},
+    ),
+    "a list of lists": [listed(each) for each in FLEET["items"]],
+    "given twice": listed(*FLEET["items"] * 2),
+    "the API's own, with its keys sorted": {
+        "items": [{k: v for k, v in each.items() if k != "kind"} for each in FLEET["items"]],
+        "kind": "PodList",
+    },
     "the API's own": {
         "kind": "PodList",
         "items": [{k: v for k, v in each.items() if k != "kind"} for each in FLEET["items"]],
@@ -120,6 +156,32 @@ def test_every_form_of_the_same_pods_gives_the_same_audit(audit, form):
     assert audit(FORMS[form], "--image", IMAGE) == audit(FLEET, "--image", IMAGE)
 
 
+@pytest.mark.parametrize("size", [16, 17, 61])
+@pytest.mark.parametrize("dump", [partial(json.dumps, ensure_ascii=False), yaml.safe_dump])
+def test_it_makes_no_difference_where_a_read_ends(audit, monkeypatch, dump, size):
+    numbers = {f"n{n}": -(1.5**n) * 1e20 for n in range(40)}
+    fleet = FLEET | numbers | {"items": [*FLEET["items"], owned(covered(), "p", owner="🛒é-1a")]}
+    expected = audit(fleet, "--image", IMAGE)
+    monkeypatch.setattr(documents, "_CHUNK", size)
+    assert audit(dump(fleet), "--image", IMAGE) == expected
+
+
+def test_it_needs_no_great_address_space(tmp_path):
+    (path := tmp_path / "pods.json").write_text(json.dumps(FLEET))
+    limited = ["sh", "-c", 'ulimit -v 1000000 && exec "$@"', "sh", sys.executable, "-m", "sidecar"]
+    done = subprocess.run([*limited, "audit", path], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (1, "")
+
+
+def test_a_saved_file_is_judged_as_of_when_it_was_saved(tmp_path):
+    starting = covered() | {"status": {}}
+    starting["metadata"]["creationTimestamp"] = at(0)
+    (path := tmp_path / "pods.json").write_text(json.dumps(starting))
+    for age, status in ((60, 0), (180, 1)):
+        os.utime(path, (0, START.timestamp() + age))
+        assert command.main([str(path)]) == status
+
+
 @pytest.mark.parametrize("dump", [json.dumps, yaml.safe_dump])
 def test_labels_that_look_like_a_pod_are_labels(audit, dump):
     found = owned(covered(), "shop-1", labels={"kind": "Pod", "spec": "v2"})
@@ -130,9 +192,15 @@ def test_labels_that_look_like_a_pod_are_labels(audit, dump):
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 40))
 BAD = {
     "nothing": ("", "there is no input"),
-    "a table": ("NAME  READY\nshop  1/1\n", "something other than pods"),
-    "deployments": (listed({"kind": "Deployment", "spec": {}}), '"Deployment", which is not a pod'),
-    "items that are not a list": ({"kind": "List", "items": 3}, "something other than pods"),
+    "a table": ("NAME  READY\nshop  1/1\n", "something other than Kubernetes objects"),
+    "only services": (listed({"kind": "Service"}), 'does not read, such as "Service"'),
+    "a quota": ({"kind": "ResourceQuota", "spec": {"hard": 3}}, "at spec.hard: hard must be a map"),
+    "an error far in": ('{"items": [\n' + f"{json.dumps(covered())},\n" * 900 + "}", "line 902 "),
+    "a control character": ("items: \x01", "control character"),
+    "items that are not a list": (
+        {"kind": "List", "items": 3},
+        "something other than Kubernetes objects",
+    ),
     "cut short": (json.dumps(FLEET)[:-200], "cut short"),
     "YAML outputs, joined": (yaml.safe_dump(listed(covered())) + "items: []\nkind: List\n", "---"),
     "bad YAML": ("items:\n\t- a", "line 2"),
@@ -140,7 +208,7 @@ BAD = {
     "deep JSON": ('{"a":' * 100_000, "nested too deeply"),
     "deep YAML": ("[" * 1000, "levels deep"),
     "aliases": (BOMB, "aliases expanded"),
-    "no containers": (pod(), 'the pod "shop", at spec.containers'),
+    "no containers": (pod(), 'the Pod "shop", at spec.containers'),
     "a wrong type": (pod(app(), initContainers="x"), "initContainers must be a list"),
     "a wrong time": (covered({"state": {"running": {"startedAt": "noon"}}}), "is not a time"),
 }
@@ -167,7 +235,9 @@ def paths(value, above=()):
 )
 def test_no_odd_value_anywhere_is_a_traceback(audit, odd):
     restarted = covered(running(999, ended(0, 995)), running(1001, ended(5, 1000, 0)))
-    whole = listed(owned(restarted, "shop-1"))
+    shop = deployment(REQUESTS, status={"conditions": [REFUSED]})
+    others = [limit_range(min={"cpu": "1"}), quota({"cpu": "1"}), autoscaler(), scaled_object()]
+    whole = listed(in_istio(owned(restarted, "shop-1")), shop, *others)
     outcomes = set()
     for path in paths(whole):
         try:
@@ -178,7 +248,7 @@ def test_no_odd_value_anywhere_is_a_traceback(audit, odd):
 
 
 def test_input_past_the_limit_is_refused(audit, monkeypatch):
-    monkeypatch.setattr(reading, "MAX_BYTES", 2**20)
+    monkeypatch.setattr(documents, "MAX_BYTES", 2**20)
     text = json.dumps(FLEET)
     assert audit(text.ljust(2**20))[0] == 1
     with pytest.raises(SettingError, match="larger than 1 MiB; audit a namespace at a time"):
@@ -195,6 +265,7 @@ def test_text_from_a_pod_stays_text(audit, form):
     evil = "x\x1b[2J\r\u202e\ud800\nforged"
     found = covered(waiting(evil, evil * 1000), sidecar={"image": evil})
     found = owned(found, evil, evil, evil, namespace=evil)
+    found["status"]["conditions"] = [{"type": "Ready", "lastTransitionTime": at(-(10**8))}]
     lines = audit(found, "--image", IMAGE, "--format", form)[1].split("\n")
     assert all(line.isprintable() for line in lines)
     assert not any(line.strip().startswith("forged") for line in lines)
@@ -202,7 +273,7 @@ def test_text_from_a_pod_stays_text(audit, form):
 
 
 def test_the_docs_list_every_finding_worst_first():
-    cells = ", ".join(row[0] for row in table("monitoring.md", "Finding"))
+    cells = ", ".join(row[0] for row in table("audit.md", "Finding"))
     assert cells.replace("`", "").split(", ") == list(FindingCode)
 
 

@@ -8,6 +8,7 @@ from tests.fleet.audit.pods import (
     ASKS,
     BY_INJECT,
     BY_POLICY,
+    NOW,
     at,
     covered,
     ended,
@@ -17,7 +18,7 @@ from tests.fleet.audit.pods import (
     running,
     waiting,
 )
-from tests.fleet.inject.manifests import IMAGE, KINDS, Injected, app, grpc, pod, pod_of, tool
+from tests.fleet.inject.manifests import IMAGE, KINDS, NAME, Injected, app, grpc, pod, pod_of, tool
 from tests.support.processes import ROOT
 
 BACK_OFF = "CrashLoopBackOff"
@@ -40,6 +41,10 @@ RESTARTS = {
     "an app that may have been slow to stop": (running(955, ended(0, 950)), STOPPED, "may have"),
     "a sidecar that may have hung": (running(1003, ended(0, 1002)), STOPPED, "may have"),
     "later kills hide the earlier": (running(1070, ended(1020, 1021), 4), STOPPED, "may have"),
+    "kills that began 95 s afterwards": (running(1150, ended(1130, 1131), 4), STOPPED, None),
+    "two kills afterwards": (waiting(BACK_OFF, after=ended(1096, 1099), restarts=1), STOPPED, None),
+    "a hang that its watchdog ended": (running(1009, ended(0, 1008, 14)), STOPPED, "may have"),
+    "a hang that began afterwards": (running(1021, ended(0, 1020, 14)), STOPPED, None),
     "earlier kills, all long before": (running(1101, ended(500, 1100), 4), STOPPED, None),
     "an app that may have crashed": (
         running(999, ended(0, 971)), running(1001, ended(5, 1000, 1)), "may have"),
@@ -94,6 +99,9 @@ def test_a_longer_budget_outlasts_the_same_kill():
             r'exited with 2: "cache-ttl: \"soon\" is not valid"',
         ),
         ({"state": BAD_SETTING}, "soon"),
+        (waiting("PostStartHookError", "exited with 137", after=BAD_SETTING), "soon"),
+        (waiting("PostStartHookError", "no such command"), "no such command"),
+        (waiting(BACK_OFF, after=ended(0, 80, 14, message="File")), "is down: it hung"),
         (running(2, BAD_SETTING, started=False), "soon"),
         (waiting("ImagePullBackOff", "no such tag"), "ImagePullBackOff: no such tag"),
         (waiting("CreateContainerConfigError", "secret not found"), "secret not found"),
@@ -131,7 +139,12 @@ def test_a_pod_that_has_long_had_no_sandbox_may_lack_a_secret(since, codes):
     ("found", "codes"),
     [
         (pod(app(readinessProbe=grpc())), ["no-sidecar"]),
-        (pod(app(livenessProbe=tool("-addr=:1"))), ["no-sidecar"]),
+        (pod(app(startupProbe=tool("-addr=:1"))), ["no-sidecar"]),
+        (pod(app(), annotations={"target": ":1"}), ["no-sidecar"]),
+        (pod(app(livenessProbe=grpc())), []),
+        (pod(app(livenessProbe=grpc()), annotations={"keep-liveness": "false"}), ["no-sidecar"]),
+        (pod(app(livenessProbe=grpc()), annotations={"ca-secret": "ca"}), ["no-sidecar"]),
+        (pod(app(livenessProbe=tool("-tls")), annotations={"ca-secret": "ca"}), []),
         (pod(app(readinessProbe=ASKS)), []),
         (pod(app(readinessProbe=grpc()), annotations={"inject": "false"}), []),
         (pod(app(readinessProbe=grpc()), annotations={"Inject": " 'No' "}), []),
@@ -139,6 +152,62 @@ def test_a_pod_that_has_long_had_no_sandbox_may_lack_a_secret(since, codes):
 )
 def test_a_pod_without_the_sidecar(found, codes):
     assert list(findings(found)) == codes
+
+
+@pytest.mark.parametrize("labels", [{}, {rules.SKIPPED_LABEL: "operator"}])
+def test_the_sidecar_is_not_advised_for_a_pod_whose_operator_would_replace_it(labels):
+    found = pod(app(readinessProbe=tool("-addr=:1")))
+    owner = {"apiVersion": "operators.coreos.com/v1alpha1", "kind": "CatalogSource", "name": "c"}
+    found["metadata"] |= {"labels": labels, "ownerReferences": [owner]}
+    assert findings(found) == {}
+
+
+def unready(since, *conditions, status=None):
+    found = owned(covered(status), "shop-1")
+    found["metadata"]["creationTimestamp"] = at(since)
+    found["status"]["conditions"] = [
+        {"type": each, "status": "False", "lastTransitionTime": at(since), "message": "no CPU"}
+        for each in conditions
+    ]
+    return found
+
+
+DOCTOR = f"kubectl -n shops exec shop-1 -c {NAME} -- {NAME} doctor"
+DESCRIBE = "kubectl -n shops describe pod shop-1"
+
+
+@pytest.mark.parametrize(
+    ("conditions", "status", "words", "command"),
+    [
+        (["Ready"], running(), "has not been ready", DOCTOR),
+        (["Ready", "Initialized"], running(started=False), "stuck in Init", DOCTOR),
+        (["Ready", "Initialized"], waiting("PodInitializing"), "stuck in Init", DESCRIBE),
+        (["PodScheduled"], {"state": {}}, 'no node for over two minutes: "no CPU"', DESCRIBE),
+    ],
+)
+def test_a_pod_is_not_ready_after_two_minutes(conditions, status, words, command):
+    assert findings(unready(NOW - 120, *conditions, status=status)) == {}
+    (found,) = findings(unready(NOW - 121, *conditions, status=status)).values()
+    assert (found.code, words in found.detail, found.command) == ("not-ready", True, command)
+
+
+def test_a_pod_that_a_queue_holds_back_is_no_problem():
+    found = unready(0, "PodScheduled", status={"state": {}})
+    found["spec"]["schedulingGates"] = [{"name": "example.com/queue"}]
+    assert findings(found) == {}
+
+
+@pytest.mark.parametrize(
+    ("timing", "threshold"),
+    [({}, None), ({"failureThreshold": 2}, 6), ({"periodSeconds": 1, "failureThreshold": 20}, 51)],
+)
+def test_short_liveness(timing, threshold):
+    found = findings(covered(shop={"livenessProbe": ASKS | timing}))
+    if threshold is None:
+        assert found == {}
+    else:
+        assert f"failureThreshold to {threshold}." in found["short-liveness"].fix
+    assert findings(covered(shop={"livenessProbe": grpc(**timing)})) == {}
 
 
 @pytest.mark.parametrize(
@@ -168,9 +237,18 @@ def test_low_cpu(own, apps, low):
     assert ("low-cpu" in findings(found)) is low
 
 
+@pytest.mark.parametrize(("pod_request", "lacks_room"), [("1", True), ("2", False)])
+def test_low_cpu_beside_pod_level_resources_says_what_the_pod_must_request(pod_request, lacks_room):
+    found = covered(shop={"resources": {"requests": {"cpu": "1"}}})
+    found["spec"]["resources"] = {"requests": {"cpu": pod_request}}
+    needed = 1000 + int(rules.amount(rules.CPU_REQUEST) * 1000)
+    assert (f"pod-level CPU request is {needed}m" in findings(found)["low-cpu"].fix) is lacks_room
+
+
 @pytest.mark.parametrize("resources", [{}, {"requests": {"cpu": "1", "memory": "1Gi"}}])
 def test_what_inject_writes_has_no_finding(resources):
-    written = Injected(pod(app(livenessProbe=grpc(), resources=resources))).object
+    found = pod(app(livenessProbe=grpc(periodSeconds=1), resources=resources))
+    written = Injected(found, keep_liveness="false").object
     assert findings(written, IMAGE) == {}
     assert "inject --upgrade --image" in findings(written, "next:1")["stale-image"].fix
 
@@ -192,31 +270,36 @@ def test_a_stale_image_under_any_container_name(image, wanted, stale):
 
 
 @pytest.mark.parametrize(
-    ("annotations", "words"),
+    ("labels", "annotations", "words"),
     [
-        (BY_POLICY, "grpc-health-sidecar.image in the policy's values, then restart"),
-        (BY_POLICY | {"image": "pinned:1"}, "annotation grpc-health-sidecar/image"),
-        (BY_INJECT | {"image": "pinned:1"}, "/image, and run `inject --upgrade`"),
-        ({"config": "checks:\n- name: a\n"}, "the chart that adds it"),
+        (BY_POLICY, {}, "grpc-health-sidecar.image in the policy's values"),
+        (BY_POLICY, {"image": "pinned:1"}, "annotation grpc-health-sidecar/image"),
+        ({}, BY_INJECT | {"image": "pinned:1"}, "/image, and run `inject --upgrade`"),
+        ({}, {}, "the chart or the policy that adds"),
     ],
 )
-def test_a_fix_is_for_the_way_that_the_sidecar_came(annotations, words):
-    assert words in findings(covered(annotations=annotations), "next:1")["stale-image"].fix
+def test_a_fix_is_for_the_way_that_the_sidecar_came(labels, annotations, words):
+    found = covered(annotations=annotations, labels=labels)
+    assert words in findings(found, "next:1")["stale-image"].fix
 
 
 @pytest.mark.parametrize(
-    ("annotations", "variable", "value", "needs"),
+    ("labels", "annotations", "variable", "value", "needs"),
     [
-        (BY_POLICY, "SIDECAR_TLS_CA_CERT", "/etc/grpc-health-sidecar/ca/ca.crt", True),
-        (BY_POLICY, "SIDECAR_RPC_HEADER_FILE", "authorization: /token", True),
-        (BY_POLICY, "SIDECAR_TLS_CA_CERT", "/etc/grpc-health-sidecar/app-0-0/ca.crt", False),
-        (BY_POLICY, "SIDECAR_TLS", "false", False),
-        (BY_POLICY, "SIDECAR_CACHE_TTL", "1s", False),
-        (BY_INJECT, "SIDECAR_TLS", "true", False),
+        (BY_POLICY, {}, "SIDECAR_TLS_CA_CERT", "/etc/grpc-health-sidecar/ca/ca.crt", True),
+        (BY_POLICY, {}, "SIDECAR_RPC_HEADER_FILE", "authorization: /token", True),
+        (BY_POLICY, {}, "SIDECAR_TARGET", "grpcs://localhost:1", True),
+        (BY_POLICY, {}, "SIDECAR_TLS", "false", False),
+        (BY_POLICY, {}, "SIDECAR_CACHE_TTL", "1s", False),
+        ({}, BY_INJECT | {"tls": "true"}, "SIDECAR_TLS", "true", False),
+        # The policy of 0.3.0, and the library chart.
+        ({}, {"ca-secret": "ca"}, "SIDECAR_TLS", "true", True),
+        ({}, {}, "SIDECAR_TLS", "true", False),
     ],
 )
-def test_needs_sidecar(annotations, variable, value, needs):
-    found = covered(sidecar={"env": [{"name": variable, "value": value}]}, annotations=annotations)
+def test_needs_sidecar(labels, annotations, variable, value, needs):
+    sidecar = {"env": [{"name": variable, "value": value}]}
+    found = covered(sidecar=sidecar, annotations=annotations, labels=labels)
     assert ("needs-sidecar" in findings(found)) is needs
 
 
