@@ -41,9 +41,7 @@ def files() -> dict[Path, str]:
         LIBRARY / "templates/_rules.tpl": _template(
             "grpc-health-sidecar.internal.rules", for_library()
         ),
-        POLICY / "templates/_names.tpl": _template(
-            "grpc-health-sidecar-policy.names", for_policy()
-        ),
+        POLICY / "rules.json": _json(for_policy(), 0, 0) + "\n",
         PROTOS / "compiled.py": _formatted(compiled(PROTOS)),
         **_versioned(),
     }

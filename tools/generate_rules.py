@@ -1,6 +1,7 @@
 """What the charts are told of sidecar/fleet/rules.py and of the settings."""
 
 import re
+from collections.abc import Mapping
 from typing import Any
 
 from sidecar.core.specs import MAX_CHECKS
@@ -13,11 +14,11 @@ from sidecar.settings.declare import form, spell
 # The policy cannot run the settings' readers, so it has a pattern for each. What slips through
 # one is still refused by the sidecar.
 
-_PORT = "([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])"
+_PORT = r"([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d\d|655[0-2]\d|6553[0-5])"
 _LISTEN = rf"((\*|0\.0\.0\.0|\[::\])?:)?{_PORT}"
 _POD_IP = re.escape(rules.POD_IP_REFERENCE)
 _OFF = "(?i:off|none|false|no|disabled)"
-_NUMBER = r"([0-9]+\.?[0-9]*|\.[0-9]+)"
+_NUMBER = r"(\d+\.?\d*|\.\d+)"
 _MICRO = "\N{MICRO SIGN}\N{GREEK SMALL LETTER MU}"
 _UNIT = f"(?i:[nu{_MICRO}m]?s|msec|secs?|seconds?|m|mins?|minutes?|h|hours?)"
 _DURATION = ValueForm(
@@ -34,11 +35,14 @@ _SETTING_FORMS = {
     model.INTERVAL: ValueForm(f"{_OFF}|{_DURATION.pattern}", f"{_DURATION.advice}, or off"),
     model.COUNT: ValueForm("0*[1-9][0-9]{0,8}", "write a whole number, 1 or more"),
     model.LEVEL: ValueForm(f"(?i:{'|'.join(Level)})", f"write one of {', '.join(Level)}"),
-    model.FILE: ValueForm(r"/[\w./@+-]+", "write a path that begins with /"),
+    model.FILE: _ASCII,
+    model.HEADER_FILES: _ASCII,
+    model.AGENT: _ASCII,
     model.TEXT: _ASCII,
     model.NAME: _ASCII,
     model.NAMES: ValueForm(
-        r'([\w./-]+(\s*[,\n]\s*[\w./-]+)*,?)?|\[""\]', "write names, with commas between them"
+        r'([\w./-]+(\s*[,\n]\s*[\w./-]+){0,63},?)?|\[""\]',
+        "write up to 64 names, with commas between them",
     ),
     model.TARGET: ValueForm(
         rf"(grpcs?://|dns:///)?(([\w.-]*|\[[0-9a-fA-F:]+\]|{_POD_IP}):)?{_PORT}/?",
@@ -56,8 +60,14 @@ _SETTING_FORMS = {
     ),
     model.LOG_FORMAT: ValueForm("(?i:text|json)", "write text or json"),
 }
-_NOT_FOR_THE_POLICY = ("config", "rpc-header-file", "spiffe-socket", "listen-tls-")
-"""How the names begin of the settings that need a mount which the policy does not make."""
+_CHECKS = ValueForm(r"(\s*(#.*|---.*)\n)*\s*(-\s|\[)(?s:.*)", "write a YAML list of up to 60 kB")
+
+_FILES = (model.FILE, model.HEADER_FILES, model.AGENT)
+"""The forms of the settings that need a mount. The policy takes these only from its values."""
+_NOT_FOR_THE_POLICY = ("config", "listen-tls-")
+"""How the names begin of the settings that not even its values may give."""
+_WORKED_OUT = {"listen", "drain-delay"}
+"""The settings that the policy works out for each pod, where it passes the others on."""
 
 
 def for_library() -> dict[str, Any]:
@@ -84,35 +94,38 @@ def for_library() -> dict[str, Any]:
 
 
 def for_policy() -> dict[str, Any]:
-    settings = {spell(name): form(field) for name, field in model.TopLevel.model_fields.items()}
-    forms = dict(rules.ANNOTATIONS)
-    for name, each in settings.items():
-        if not name.startswith(_NOT_FOR_THE_POLICY):
-            forms[name] = _SETTING_FORMS[each]
-    connection = [*model.Security.model_fields, *model.Request.model_fields]
+    settings = {
+        spell(name): form(field)
+        for name, field in model.TopLevel.model_fields.items()
+        if not spell(name).startswith(_NOT_FOR_THE_POLICY)
+    }
+    files = [name for name, each in settings.items() if each in _FILES]
+    forms = {name: _SETTING_FORMS[each] for name, each in settings.items()}
     return {
         "prefix": rules.PREFIX,
         "presentLabel": rules.PRESENT_LABEL,
+        "addedByLabel": rules.ADDED_BY_LABEL,
         "skippedLabel": rules.SKIPPED_LABEL,
         "skippedBecause": rules.SKIPPED_BECAUSE_ANNOTATION,
         "skipCodes": list(rules.SKIP_CODES),
-        "settings": sorted(settings),
-        "connection": sorted(map(spell, connection)),
-        "byFolded": {rules.fold(name): name for name in sorted([*rules.ANNOTATIONS, *settings])},
-        "forms": {
-            name: {"pattern": f"^({each.pattern})$", "advice": each.advice}
-            for name, each in sorted(forms.items())
-        },
-        "yes": rules.TRUE,
-        "no": rules.FALSE,
+        "strictOwners": rules.STRICT_OWNERS,
+        "settings": sorted(settings.keys() - _WORKED_OUT),
+        "fileSettings": files,
+        "livenessSettings": rules.LIVENESS_SETTINGS,
+        "forms": _grouped({**forms, **rules.ANNOTATIONS, "checks": _CHECKS}),
+        "falseWords": rules.FALSE,
         "pullPolicies": {each.lower(): each for each in rules.PULL_POLICIES},
         "maxId": str(rules.MAX_ID),
         "maxChecks": MAX_CHECKS,
         "probes": rules.PROBES,
+        "paths": PROBE_PATHS,
+        "livenessSeconds": rules.LIVENESS_SECONDS,
+        "podIpVariable": rules.POD_IP_VARIABLE,
+        "tokenMention": rules.TOKEN_MENTION,
         "toolMention": rules.TOOL_MENTION,
         "shell": f"^{rules.SHELL}$",
         "oneCommand": f"^{rules.ONE_COMMAND}$",
-        "paths": PROBE_PATHS,
+        "port": _PORT,
         "ports": list(range(rules.FIRST_PORT, rules.LAST_POLICY_PORT + 1)),
         "portMention": rules.PORT_MENTION,
         "portName": rules.PORT_NAME,
@@ -121,3 +134,11 @@ def for_policy() -> dict[str, Any]:
         "cpuRequestWithoutLiveness": rules.CPU_REQUEST_WITHOUT_LIVENESS,
         "memoryFloor": rules.MEMORY_FLOOR,
     }
+
+
+def _grouped(forms: Mapping[str, ValueForm]) -> list[dict[str, str]]:
+    """Each form once, with the names of the annotations that are written in it."""
+    names: dict[ValueForm, list[str]] = {}
+    for name, each in sorted(forms.items()):
+        names.setdefault(each, []).append(name)
+    return [{"names": " ".join(names[each]), **each._asdict()} for each in names]

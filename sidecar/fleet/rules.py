@@ -7,7 +7,7 @@ tests/interop/test_ways_in.py holds them to these. Only the standard library is 
 
 import math
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -26,16 +26,16 @@ SKIP_CODES: Mapping[str, str] = {
     "host-network": "The pod uses the node's network",
     "windows": "The pod runs on Windows",
     "static-pod": "The pod only mirrors a file on its node",
+    "operator": "The pod's owner would replace it for having one more container",
     "annotation": "An annotation is unknown, has a bad value, or does not fit the pod",
-    "no-probe": "There is no probe to convert, and no `target`",
+    "no-probe": "There is no gRPC startup or readiness probe, and no `target`",
     "probe": "A gRPC probe has a script, a socket or an unknown flag, or is an init container's",
-    "files": "A file that a probe or a check needs is not on a volume that the sidecar can read",
+    "files": "A probe or an annotation needs a file, and the policy mounts only named Secrets",
     "spiffe": "SPIFFE is asked for, but the policy's values name no agent",
-    "pod-address": "The app seems to listen only on the pod's address",
     "not-native": "With `native` false, the pod would never end",
     "port": "The sidecar has no free port",
     "volume": "The pod has a volume with the name of one of the sidecar's",
-    "resources": "The sidecar's requests and limits do not fit each other, or the pod's",
+    "resources": "The sidecar's sizes do not fit the pod, or would take over a fifth of its CPU",
     "error": "The policy itself failed on the pod, as it can on a very large one",
 }
 """The values of SKIPPED_LABEL, and what each means."""
@@ -155,25 +155,6 @@ def liveness_failure_threshold(threshold: int, period_seconds: int) -> int:
     The first failure may come at the very moment that the sidecar goes, so it buys no time.
     """
     return max(threshold, math.ceil(LIVENESS_SECONDS / period_seconds) + 1)
-
-
-def liveness_stays_strict(
-    services: Collection[str],
-    readiness_services: Collection[str],
-    *,
-    spoke_grpc: bool,
-    has_own_service: bool,
-) -> bool:
-    """Whether NOT_SERVING fails a container's liveness probe, unless `liveness-require` says.
-
-    `readiness_services` is empty if the container's readiness probe does not ask the sidecar.
-    `spoke_grpc` is false for a probe that only the annotation `probes` points at the sidecar.
-    `has_own_service` is whether `liveness-service` is given.
-    """
-    if has_own_service and any(services):
-        return True
-    # A gRPC probe restarted the app on NOT_SERVING. That may stop only if readiness hears it.
-    return spoke_grpc and not set(services) <= set(readiness_services)
 
 
 # Annotations that users write. Each of the sidecar's settings is one too.

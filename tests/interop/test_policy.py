@@ -48,6 +48,15 @@ def test_a_value_that_it_cannot_honour_is_refused(values, named):
         render("helm", charts.under_library(values))
 
 
+def test_its_expressions_stay_short_enough_to_read():
+    spec = charts.only(render("helm"), "MutatingAdmissionPolicy")["spec"]
+    parts = spec["variables"] + [each["jsonPatch"] for each in spec["mutations"]]
+    expressions = [each["expression"] for each in parts]
+    assert len(spec["variables"]) <= 72
+    assert sum(map(len, expressions)) < 35_000
+    assert max(len(line) for each in expressions for line in each.splitlines()) <= 170
+
+
 def test_it_can_be_switched_off():
     assert render("helm", charts.under_library({"enabled": False})) == []
 

@@ -15,7 +15,7 @@ def config_of(pod, pod_ip=POD_IP):
     """The `Config`, after the kubelet's expansion: $$ is $, and $(NAME) an earlier variable."""
     known = {}
     for each in charts.container(pod["spec"], charts.NAME)["env"]:
-        if each.get("valueFrom") == {"fieldRef": {"fieldPath": "status.podIP"}}:
+        if each.get("valueFrom", {}).get("fieldRef", {}).get("fieldPath") == "status.podIP":
             known[each["name"]] = pod_ip
             continue
         known[each["name"]] = re.sub(

@@ -1,57 +1,71 @@
 {{/* Variables for what is asked of the policy: a pod's annotations, over the chart's values. */}}
 {{- define "grpc-health-sidecar-policy.cel.annotations" -}}
+{{- $cel := "grpc-health-sidecar-policy.cel" -}}
 - name: annotations
   expression: object.metadata.?annotations.orValue({})
-- name: byFolded
-  expression: {{ toJson .rules.byFolded | quote }}
-- name: forms
-  expression: {{ toJson .rules.forms | quote }}
-- name: "yes"
-  expression: {{ toJson .rules.yes | quote }}
-- name: "no"
-  expression: {{ toJson .rules.no | quote }}
+- name: falseWords
+  expression: {{ toJson .rules.falseWords | quote }}
 
-# Each annotation that a user wrote, in any spelling. `name` is empty for one that is unknown.
+# How each annotation's value is written. The key is what every spelling of its name has in common.
+- name: forms
+  expression: |-
+    [
+    {{- range .rules.forms }}
+      [{{ toJson .names }}, {{ toJson .advice }},
+        {{ toJson .pattern }}],
+    {{- end }}
+    ].transformMapEntry(_, form, form[0].split(' ').transformMapEntry(_, name,
+      {name.replace('-', ''): {'name': name, 'advice': form[1], 'pattern': form[2]}}))
+
+# Each annotation that a user wrote. A value loses the spaces and quotes around it, unless it is YAML.
 - name: written
-  expression: >-
+  expression: |-
     variables.annotations.transformList(key, text,
-      key.startsWith('{{ .rules.prefix }}') && key != '{{ .rules.skippedBecause }}',
-      {'key': string(key), 'raw': string(text),
-       'name': variables.byFolded[?key.split('/')[1].lowerAscii().replace('-', '').replace('_', '')].orValue(''),
-       'text': text.trim().matches('^("[^"]*"|\'[^\']*\')$')
-         ? text.trim().substring(1, size(text.trim()) - 1).trim() : text.trim()})
+      key.startsWith('{{ .rules.prefix }}') && key != '{{ .rules.skippedBecause }}', {
+      'key': dyn(key),
+      'form': dyn(variables.forms[?key.split('/')[1].lowerAscii().findAll('[^_-]').join()]
+        .orValue({'name': ''})),
+      'text': dyn(key.matches('(?i)/checks$') && text.trim() != '' ? text
+        : text.trim().matches('^("[^"]*"|\'[^\']*\')$')
+        ? text.trim().substring(1, size(text.trim()) - 1).trim() : text.trim())})
 # An empty one counts as absent, but the empty name is a service.
 - name: filled
-  expression: variables.written.filter(a, a.text != '' || a.name.endsWith('service'))
-# By name. A "$" is doubled for the kubelet, as it already is in the values.
+  expression: variables.written.filter(a, a.text != '' || a.form.name.endsWith('service'))
+# The kubelet expands $(NAME) in a variable's value, so a "$" is doubled, as it already is in the
+# values. The form of a target allows only $(POD_IP), which is meant to be expanded.
 - name: annotated
-  expression: >-
-    variables.filled.transformMapEntry(_, a, {a.name: a.name == 'checks' ? a.raw : a.text.replace('$', '$$')})
+  expression: |-
+    variables.filled.transformMapEntry(_, a,
+      {string(a.form.name): a.form.name == 'target' ? string(a.text) : a.text.replace('$', '$$')})
 - name: given
-  expression: >-
-    [dyn({{ toJson .defaults }}.transformMap(name, text, !(name in variables.annotated), text)),
-     dyn(variables.annotated)].transformMapEntry(_, part, dyn(part))
+  expression: |-
+    [variables.annotated, {{ include $cel .defaults | indent 4 | trim }}.transformMap(name, text, !(name in variables.annotated), text)
+    ].transformMapEntry(_, part, part)
 
 # The Secrets to mount, and the settings that point at their files.
-- name: mountable
-  expression: {{ include "grpc-health-sidecar-policy.cel" .mounted | quote }}
 - name: secrets
-  expression: variables.mountable.filter(m, m.option in variables.given)
+  expression: |-
+    {{ include $cel .secrets | indent 4 | trim }}.filter(secret, secret.option in variables.given)
 - name: options
-  expression: >-
-    (variables.secrets.map(m, m.settings) + [dyn(variables.given)]).transformMapEntry(_, part, dyn(part))
+  expression: |-
+    (variables.secrets.map(secret, secret.settings) + [dyn(variables.given)])
+      .transformMapEntry(_, part, dyn(part))
+- name: switchedOff
+  expression: variables.given.filter(name, variables.given[name].lowerAscii() in variables.falseWords)
 
-- name: native
-  expression: variables.given.native.lowerAscii() in variables.yes
-- name: keepsLiveness
-  expression: variables.given['keep-liveness'].lowerAscii() in variables.yes
-- name: listed
-  expression: >-
-    {{ toJson .rules.probes }}.filter(kind, variables.given.?probes.orValue('').lowerAscii().contains(kind))
-- name: sleep
-  expression: int(variables.given['pre-stop-sleep'].find('[0-9]+'))
-- name: hasTarget
-  expression: "'target' in variables.given"
-- name: targetPort
-  expression: int(variables.given.target.find('[0-9]+/?$').find('[0-9]+'))
+# How the options secure a call.
+- name: usesSpiffe
+  expression: |-
+    variables.options.exists(name, name.startsWith('spiffe')) && !('spiffe' in variables.switchedOff)
+- name: usesTls
+  expression: |-
+    variables.options.exists(name, name.startsWith('tls') && !(name in variables.switchedOff))
+      || variables.given.?target.orValue('').startsWith('grpcs:')
+# For each credential in the options, the flags of which a probe needs one to do as much by itself.
+- name: credentials
+  expression: |-
+    (variables.usesSpiffe ? [['spiffe']] : [])
+    + (variables.usesTls ? [['tls', 'spiffe']] : [])
+    + ('tls-client-cert' in variables.options ? [['tls-client-cert', 'spiffe']] : [])
+    + (variables.options.exists(name, name.startsWith('rpc-header')) ? [['rpc-header']] : [])
 {{- end -}}

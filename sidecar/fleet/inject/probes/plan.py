@@ -12,13 +12,14 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
+from sidecar.core.policy import liveness_stays_strict
 from sidecar.core.specs import CheckSpec, Config
 from sidecar.core.vocabulary import PROBE_PATHS, Probe
 from sidecar.fleet.inject.options import SETTINGS, InjectOptions
 from sidecar.fleet.inject.probes import dry_run
 from sidecar.fleet.inject.probes.translate import CONNECTION, ProbeQuestion, shares_connection
 from sidecar.fleet.kubernetes.pods import ORDER
-from sidecar.fleet.rules import EMPTY_SERVICE_CHECK, WATCHDOG, liveness_stays_strict
+from sidecar.fleet.rules import EMPTY_SERVICE_CHECK, WATCHDOG
 from sidecar.fleet.yaml_edit.render import block
 from sidecar.settings import values
 
