@@ -112,7 +112,7 @@ async def run(
         stack.push_async_callback(metrics.close)
 
         app = application(probes, metrics, history, config.routes)
-        new_protocol = await stack.enter_async_context(protocols(app, limits))
+        new_protocol = await stack.enter_async_context(protocols(app, limits, history))
         sockets = bind("listen", config.listen)
         port = sockets[0].getsockname()[1]
         gate = Gate(sockets, new_protocol, limits, tls)

@@ -22,8 +22,16 @@ class History:
         self.started = wall_clock()
         """In Unix time. Nothing is known of the app before it, not even that it was healthy."""
         self.changes: deque[Change] = deque(maxlen=KEPT)
+        self.warnings: dict[str, float] = {}
+        """Each fixed text that the sidecar has warned of, and when it first did."""
         self._reasons: dict[str, Reason] = {}
         self._wall_clock = wall_clock
+
+    def warn(self, message: str) -> bool:
+        """Whether the warning is new."""
+        is_new = message not in self.warnings
+        self.warnings.setdefault(message, self._wall_clock())
+        return is_new
 
     def note(self, check: str, seen: Observation) -> None:
         if self._reasons.get(check) is not seen.reason:

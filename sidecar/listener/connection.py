@@ -1,23 +1,12 @@
-"""One caller's connection: a PROXY header, TLS, and then one question at a time.
+"""One caller's connection: a PROXY header, TLS, and then one question (a request) at a time.
 
-Nothing more is read until the last answer has been taken, so no caller can pile up work.
+Nothing more is read until the last answer has been taken, so no caller can pile up work. A caller
+that keeps its connection goes round these states:
 
-    State         Reads  Waits for                            And then is
-    ------------  -----  -----------------------------------  -----------------------------
-    OPENING       yes    the first byte after a PROXY header  ASKING, or AWAITING_TLS
-    AWAITING_TLS  no     the gate's `start_tls`               ASKING
-    ASKING        yes    the protocol's `hold`                ANSWERING
-    ANSWERING     no     the protocol's `release` or `close`  SENDING, CLOSING or WAITING
-    WAITING       no     the same, while a check runs         SENDING or CLOSING
-    SENDING       no     the caller to take the answer        QUEUED
-    QUEUED        no     the gate's `resume`                  IDLE
-    IDLE          yes    the next question's first byte       ASKING
-    CLOSING       no     the caller to take the last answer   CLOSED, or LINGERING
-    LINGERING     yes    the caller to stop sending           CLOSED
-    CLOSED        no     nothing
+    OPENING -> ASKING -> ANSWERING -> SENDING -> QUEUED -> IDLE -> ASKING
 
 In any state, `close` leads to CLOSING and `abort` to CLOSED. The gate aborts a connection at its
-deadline, which `_enter` sets.
+deadline. `_RULES` says which states read from the socket, and which start a new deadline.
 """
 
 import asyncio
@@ -27,7 +16,8 @@ import ssl
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from enum import IntEnum, auto
-from typing import Any
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 from sidecar.core.specs import Limits
 from sidecar.credentials.tls import TlsLayer
@@ -39,20 +29,41 @@ _MAX_DISCARDED = 64 * 1024
 
 
 class State(IntEnum):  # a plain Enum hashes in Python, which every request would pay for
-    OPENING = auto()
-    AWAITING_TLS = auto()
-    ASKING = auto()
-    ANSWERING = auto()
-    WAITING = auto()
-    SENDING = auto()
-    QUEUED = auto()
-    IDLE = auto()
-    CLOSING = auto()
-    LINGERING = auto()
+    """What a connection waits for."""
+
+    OPENING = auto()  # the first byte after any PROXY header
+    AWAITING_TLS = auto()  # the gate's `start_tls`
+    ASKING = auto()  # the rest of the question, which the protocol marks with `hold`
+    ANSWERING = auto()  # the protocol's `release` or `close`
+    WAITING = auto()  # the same, while a check runs
+    SENDING = auto()  # the caller to take the answer
+    QUEUED = auto()  # the gate's `resume`
+    IDLE = auto()  # the next question's first byte
+    CLOSING = auto()  # the caller to take the last answer
+    LINGERING = auto()  # the caller to stop sending
     CLOSED = auto()
 
 
-_READS = {State.OPENING, State.ASKING, State.IDLE, State.LINGERING}
+class _Rule(NamedTuple):
+    reads: bool
+    time_allowed: Callable[[Limits], float] | None = None
+    """From when the state is entered. With None, the earlier deadline still holds."""
+
+
+_HEADER_TIMEOUT, _IDLE_TIMEOUT = attrgetter("header_timeout"), attrgetter("idle_timeout")
+_RULES = {
+    State.OPENING: _Rule(reads=True, time_allowed=_HEADER_TIMEOUT),
+    State.AWAITING_TLS: _Rule(reads=False),
+    State.ASKING: _Rule(reads=True),
+    State.ANSWERING: _Rule(reads=False),
+    State.WAITING: _Rule(reads=False, time_allowed=lambda _: math.inf),  # the check has a timeout
+    State.SENDING: _Rule(reads=False, time_allowed=_HEADER_TIMEOUT),
+    State.QUEUED: _Rule(reads=False, time_allowed=_IDLE_TIMEOUT),
+    State.IDLE: _Rule(reads=True),
+    State.CLOSING: _Rule(reads=False, time_allowed=_HEADER_TIMEOUT),
+    State.LINGERING: _Rule(reads=True),
+    State.CLOSED: _Rule(reads=False),
+}
 _WITH_A_QUESTION = {State.AWAITING_TLS, State.ASKING, State.ANSWERING, State.WAITING}
 _ENDING = {State.CLOSING, State.LINGERING, State.CLOSED}
 
@@ -75,7 +86,8 @@ class Connection(asyncio.Transport):
         self._new_protocol, self._on_change = new_protocol, on_change
 
         self.state = State.OPENING
-        self.deadline = self._loop.time() + limits.header_timeout
+        self.deadline = math.inf
+        self._enter(State.OPENING)
         self.is_last = False
         """The protocol should close it after the next answer."""
         self._linger = False
@@ -94,7 +106,7 @@ class Connection(asyncio.Transport):
     # For the gate.
 
     @property
-    def is_bulky(self) -> bool:
+    def holds_much_memory(self) -> bool:
         """It holds more input than any prober sends, or an answer that the socket cannot take."""
         if self.state in _WITH_A_QUESTION:
             return self._is_large or self._received > _CHUNK
@@ -207,14 +219,12 @@ class Connection(asyncio.Transport):
     # The steps.
 
     def _enter(self, state: State) -> None:
-        # A question has one deadline from its first byte, so trickling earns it no more time.
-        asks_again = state is State.ASKING and self.state is State.IDLE
-        if asks_again or state is State.SENDING or state is State.CLOSING:
-            self.deadline = self._loop.time() + self._limits.header_timeout
-        elif state is State.QUEUED:
-            self.deadline = self._loop.time() + self._limits.idle_timeout
-        elif state is State.WAITING:
-            self.deadline = math.inf  # the check has its own
+        time_allowed = _RULES[state].time_allowed
+        if state is State.ASKING and self.state is State.IDLE:
+            # A question has one deadline from its first byte, so trickling earns it no more time.
+            time_allowed = _HEADER_TIMEOUT
+        if time_allowed is not None:
+            self.deadline = self._loop.time() + time_allowed(self._limits)
         self.state = state
 
     def _skip_proxy_header(self, data: bytes) -> None:
@@ -257,7 +267,7 @@ class Connection(asyncio.Transport):
                 self._protocol.connection_made(self)
             self._protocol.data_received(data)
         said_goodbye = self._tls is not None and self._tls.closed
-        if said_goodbye and self.state in _READS:  # with no whole question left to answer
+        if said_goodbye and _RULES[self.state].reads:  # with no whole question left to answer
             self.close()
 
     def _flush(self) -> bool:
@@ -304,7 +314,7 @@ class Connection(asyncio.Transport):
 
     def _watch(self) -> None:
         was_reading, was_writing = self._watching
-        reading, writing = self.state in _READS, self._outbox.is_stuck
+        reading, writing = _RULES[self.state].reads, self._outbox.is_stuck
         self._watching = (reading, writing)
         if reading and not was_reading:
             self._loop.add_reader(self._sock.fileno(), self.read)

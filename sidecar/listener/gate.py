@@ -1,7 +1,23 @@
-"""Accepts connections, and keeps their number, their lives and their pace within the limits.
+"""The gate: accepts the HTTP port's connections, and limits their number, their lives and pace.
 
-It knows no HTTP. asyncio's own server would accept a whole backlog before any cap could act, and
-goes deaf for a second when it is out of descriptors.
+Why it exists. The kubelet restarts the app if this port does not answer, so no other caller may
+use up the sidecar's memory, descriptors or time. aiohttp on asyncio's own server does not ensure
+that. It has no cap on connections, and keeps a half-sent request open for ever. asyncio accepts a
+whole backlog before any cap could act, takes 256 KiB for each TLS connection, and stops accepting
+for a second when it is out of descriptors. Neither can skip a PROXY header ahead of TLS.
+
+How it works. The gate knows no HTTP. It accepts a socket and wraps it in a `Connection`, which
+reads the bytes and serves as the transport of an aiohttp protocol. Each connection tells the gate
+when its state changes, and the gate does what concerns them all:
+
+- The cap. A connection is either resting, or busy with a request that has not been answered yet.
+  At the cap, the longest-resting one is closed to make room. If all are busy, new ones wait a
+  moment in the kernel's backlog, and then the longest-busy is told to give way. Otherwise a crowd
+  that waits for one slow dependency would keep the liveness prober out.
+- Memory. Only a few connections may hold a large request or a large unread reply.
+- Time. Each iteration of the event loop serves only a few new connections and a few old ones.
+- Deadlines. One timer closes every connection that is overdue.
+- Descriptors. A few are kept in reserve, so that a prober can be accepted when none is left.
 """
 
 import asyncio
@@ -22,10 +38,10 @@ from sidecar.process.heap import Trimmer
 log = logging.getLogger("sidecar")
 
 _BATCH = 16
-"""New connections in one turn of the loop, and likewise old ones that get to speak again. So a
-turn stays short under any flood, and a check, which takes many turns, still ends in time."""
+"""New connections in one iteration of the event loop, and likewise old ones that resume. So an
+iteration stays short under any flood, and a check, which takes many, still ends in time."""
 
-MAX_BULKY = 64
+MAX_LARGE = 64
 """Connections that hold far more memory than a prober's, whether they rest or are busy."""
 
 _BUSY = {State.ANSWERING, State.WAITING}
@@ -40,13 +56,6 @@ _TIME_TO_ASK = 0.5
 
 
 class Gate:
-    """A connection is either resting, or busy with a question that has not been answered yet.
-
-    At the cap, the longest-resting one is closed to make room. If all are busy, new ones wait a
-    moment in the kernel's backlog, and then the longest-busy is told to give way. Otherwise a
-    crowd that waits for one slow dependency would keep the liveness prober out.
-    """
-
     def __init__(
         self,
         sockets: list[socket.socket],
@@ -62,15 +71,15 @@ class Gate:
         self._resting: dict[Connection, float] = {}
         self._busy: dict[Connection, float] = {}
         # These are sets that keep their order of arrival.
-        self._bulky: dict[Connection, None] = {}
+        self._large: dict[Connection, None] = {}
         self._handshakes: dict[Connection, None] = {}
         """Those that wait for the TLS files to be read again."""
-        self._turns: dict[Connection, None] = {}
-        """Those that wait for a turn of the loop, to shake hands or to ask again."""
+        self._ready: dict[Connection, None] = {}
+        """Those that are ready to shake hands or to ask again, and are resumed in batches."""
         self._refreshing: asyncio.Task[None] | None = None
         self._spares: list[int] = []
         self._trimmer = Trimmer()
-        self._next_turn: asyncio.Handle | None = None
+        self._next_batch: asyncio.Handle | None = None
         self._sweep: asyncio.TimerHandle | None = None
         self._retry: asyncio.TimerHandle | None = None
 
@@ -136,12 +145,12 @@ class Gate:
         if state is State.AWAITING_TLS:
             self._refresh_tls_for(connection)
         elif state is State.QUEUED:
-            self._give_a_turn(connection)
+            self._enqueue(connection)
         self._weigh(connection)
 
     def _forget(self, connection: Connection) -> None:
         self._resting.pop(connection, None)
-        self._bulky.pop(connection, None)
+        self._large.pop(connection, None)
         self._leave_busy(connection)
         self._restock()  # before a check takes the descriptor that was just freed
 
@@ -151,13 +160,13 @@ class Gate:
             self.start()  # there is room again
 
     def _weigh(self, connection: Connection) -> None:
-        if not connection.is_bulky:
-            self._bulky.pop(connection, None)
+        if not connection.holds_much_memory:
+            self._large.pop(connection, None)
             return
-        self._bulky[connection] = None
-        if len(self._bulky) > MAX_BULKY:
-            oldest = _first(self._bulky)
-            del self._bulky[oldest]
+        self._large[connection] = None
+        if len(self._large) > MAX_LARGE:
+            oldest = _first(self._large)
+            del self._large[oldest]
             oldest.give_way()
 
     def _refresh_tls_for(self, connection: Connection) -> None:
@@ -174,23 +183,23 @@ class Gate:
             log.exception("reading the listener's files failed on a bug in the sidecar")
         waiting, self._handshakes = self._handshakes, {}
         for connection in waiting:
-            self._give_a_turn(connection)
+            self._enqueue(connection)
 
-    def _give_a_turn(self, connection: Connection) -> None:
-        self._turns[connection] = None
-        if self._next_turn is None:
-            self._next_turn = self._loop.call_soon(self._take_turns)
+    def _enqueue(self, connection: Connection) -> None:
+        self._ready[connection] = None
+        if self._next_batch is None:
+            self._next_batch = self._loop.call_soon(self._resume_a_batch)
 
-    def _take_turns(self) -> None:
+    def _resume_a_batch(self) -> None:
         try:
-            for connection in list(islice(self._turns, _BATCH)):
-                del self._turns[connection]
+            for connection in list(islice(self._ready, _BATCH)):
+                del self._ready[connection]
                 if self._tls is not None and connection.state is State.AWAITING_TLS:
                     connection.start_tls(self._tls.current())
                 else:
                     connection.resume()
-        finally:  # asyncio logs a bug in one connection's turn, and the others still get theirs
-            self._next_turn = self._loop.call_soon(self._take_turns) if self._turns else None
+        finally:  # asyncio logs a bug in one connection, and the others are still resumed
+            self._next_batch = self._loop.call_soon(self._resume_a_batch) if self._ready else None
 
     # Accepting.
 
@@ -238,7 +247,7 @@ class Gate:
             return
         oldest = next(iter(self._resting), None)
         if oldest is not None and self._loop.time() - self._resting[oldest] > _TIME_TO_ASK:
-            oldest.abort()  # which restocks a spare, for the next turn
+            oldest.abort()  # which restocks a spare, for the next attempt
         else:
             self._pause()
 

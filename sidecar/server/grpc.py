@@ -38,11 +38,9 @@ class GrpcListener:
         self._patience = limits.header_timeout
         # A connection takes three descriptors, and with a call five times the memory of HTTP's.
         connections = max(limits.max_connections // 8, 4)
-        self._max_waits = connections // 2
-        self._waits: dict[GiveUp, None] = {}  # oldest first
-        # With no more places than waits, the calls that wait could take them all.
-        places = self._max_waits + self._max_waits // 4 + 1
-        self._relay = Relay(connections, places)
+        self._relay = Relay(connections, connections // 2, self._end_waits)
+        self._waits: dict[GiveUp, float] = {}
+        """How to end each wait that is under way, and when it began. The oldest is first."""
         # As a stream, since gRPC never shows a unary handler a call that has no message.
         check: Any = grpc.stream_unary_rpc_method_handler(
             self._check, response_serializer=HealthCheckResponse.SerializeToString
@@ -91,6 +89,7 @@ class GrpcListener:
             except grpc.aio.AbortError as abort:
                 # gRPC keeps this with the call, and its traceback leads back to the call. So the
                 # calls of a flood would stay in memory until the garbage collector came round.
+                # The blocking server had the same fault: https://github.com/grpc/grpc/pull/17899
                 asyncio.get_running_loop().call_soon(abort.with_traceback, None)
                 raise
         return HealthCheckResponse(status=HealthCheckResponse.SERVING)
@@ -122,16 +121,21 @@ class GrpcListener:
 
     @contextmanager
     def _waiting(self, give_up: GiveUp) -> Iterator[None]:
-        """A call waits for its request, or for a check. Past the cap, the oldest wait ends."""
-        self._waits[give_up] = None
-        if len(self._waits) > self._max_waits:
-            end_the_oldest = next(iter(self._waits))
-            del self._waits[end_the_oldest]
-            end_the_oldest()
+        """A call waits for its request, or for a check."""
+        self._waits[give_up] = asyncio.get_running_loop().time()
         try:
             yield
         finally:
             self._waits.pop(give_up, None)
+
+    def _end_waits(self, count: int, older_than: float) -> bool:
+        """The relay needs room for a new caller."""
+        latest = asyncio.get_running_loop().time() - older_than
+        overdue = [give_up for give_up, began in self._waits.items() if began < latest][:count]
+        for give_up in overdue:
+            del self._waits[give_up]
+            give_up()
+        return bool(overdue)
 
 
 def _milliseconds(seconds: float) -> int:

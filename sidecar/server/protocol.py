@@ -12,6 +12,7 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 from aiohttp.http_exceptions import LineTooLong
 
+from sidecar.core.history import History
 from sidecar.core.specs import Limits
 from sidecar.listener.connection import Connection
 
@@ -28,6 +29,18 @@ _USUAL_FIELDS = 32
 _END = b"\r\n\r\n"
 _NOT_HTTP = b"\0" + _END
 """Given to the parser in place of a request, to make it refuse at once."""
+_WRONG_PROTOCOLS = {
+    b"PRI ": (
+        "a caller spoke HTTP/2 or gRPC to the HTTP port, which takes only HTTP/1; if it is a"
+        " health check, make it use HTTP/1 (in Traefik, scheme: http; in HAProxy, check-proto h1),"
+        " or point a gRPC check at grpc-listen"
+    ),
+    b"\x16\x03": (
+        "a caller spoke TLS to the HTTP port, which takes only plaintext; if it is a health check,"
+        " make it use plain HTTP, or set listen-tls-cert and listen-tls-key"
+    ),
+}
+"""The first bytes of a caller who cannot be served, and what to tell the operator."""
 _HEADERS = {
     "Cache-Control": "no-store",
     "X-Content-Type-Options": "nosniff",
@@ -45,7 +58,7 @@ def connection_of(request: web.Request) -> Connection:
 
 @asynccontextmanager
 async def protocols(
-    app: web.Application, limits: Limits
+    app: web.Application, limits: Limits, history: History
 ) -> AsyncIterator[Callable[[Connection], asyncio.Protocol]]:
     """Runs `app`, and gives what makes the protocol of each connection."""
     runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=1)
@@ -53,7 +66,7 @@ async def protocols(
     try:
         assert runner.server is not None
         logged_bugs: set[type] = set()  # shared by all connections
-        yield partial(_Http, runner.server, limits, logged_bugs)
+        yield partial(_Http, runner.server, limits, history, logged_bugs)
     finally:
         await runner.cleanup()
 
@@ -98,7 +111,12 @@ class _Http(web.RequestHandler):
     """
 
     def __init__(
-        self, server: web.Server, limits: Limits, logged_bugs: set[type], connection: Connection
+        self,
+        server: web.Server,
+        limits: Limits,
+        history: History,
+        logged_bugs: set[type],
+        connection: Connection,
     ) -> None:
         super().__init__(
             server,
@@ -114,6 +132,7 @@ class _Http(web.RequestHandler):
             keepalive_timeout=2 * (limits.idle_timeout + limits.header_timeout),
         )
         self._connection, self._logged_bugs = connection, logged_bugs
+        self._history = history
         self._head = _Head()
 
     def data_received(self, data: bytes) -> None:
@@ -122,16 +141,28 @@ class _Http(web.RequestHandler):
             data = data.lstrip(b"\r\n")  # empty lines may come between requests
             if not data:
                 return
-        is_http2 = head.size == 0 and data.startswith(b"PRI ")
+        is_wrong_protocol = head.size == 0 and self._notice_wrong_protocol(data)
         part, rest = head.take(data)
         if head.is_large:
             self._connection.mark_large()
             self._connection.linger()  # or aiohttp would keep it in memory until the next request
         # The parser would wait for the rest of HTTP/2's greeting, and for ever for a head's end.
-        refused = is_http2 or head.is_too_large
+        refused = is_wrong_protocol or head.is_too_large
         if refused or head.is_complete:
             self._connection.hold(rest)
         super().data_received(_NOT_HTTP if refused else part)
+
+    def _notice_wrong_protocol(self, first_bytes: bytes) -> bool:
+        """A balancer that checks in the wrong protocol marks the app down, and cannot say why.
+
+        It does so every few seconds, so only the first time is logged.
+        """
+        for opening, warning in _WRONG_PROTOCOLS.items():
+            if first_bytes.startswith(opening):
+                if self._history.warn(warning):
+                    log.warning("%s (this is logged only once)", warning)
+                return True
+        return False
 
     async def start(self) -> None:
         try:
@@ -151,7 +182,10 @@ class _Http(web.RequestHandler):
         exc: BaseException | None = None,
         message: str | None = None,
     ) -> web.StreamResponse:
-        """aiohttp's own would echo the request, and log each one."""
+        """aiohttp's own would echo the request, and log a traceback for each bad one.
+
+        It has no public hook for this: https://github.com/aio-libs/aiohttp/issues/3287
+        """
         if isinstance(exc, LineTooLong) or self._head.is_too_large:
             status = HTTPStatus.REQUEST_HEADER_FIELDS_TOO_LARGE
         elif isinstance(exc, UnicodeError):  # aiohttp tried to quote the request

@@ -36,14 +36,16 @@ def as_json(verdict: Verdict, now: float) -> str:
 
 
 def history_as_text(history: History) -> str:
-    # The start has the form of a change, for programs that split the lines.
-    start = f"{format_time(history.started)} sidecar started: nothing earlier is known"
+    lines = [f"The sidecar started at {format_time(history.started)}. Nothing earlier is known."]
     if len(history.changes) == KEPT:
-        start += f", and only the last {KEPT} changes are kept"
-    lines = [f"{format_time(c.time)} {c.check} {c.reason}: {c.detail}\n" for c in history.changes]
-    return f"{start}\n" + ("".join(lines) or "no check has run yet\n")
+        lines.append(f"Only the last {KEPT} changes are kept.")
+    lines += [f"Warning at {format_time(at)}: {text}" for text, at in history.warnings.items()]
+    changes = [f"{format_time(c.time)} {c.check} {c.reason}: {c.detail}" for c in history.changes]
+    return "\n".join([*lines, *(changes or ["No check has run yet."])]) + "\n"
 
 
 def history_as_json(history: History) -> str:
+    warnings = [{"time": format_time(at), "message": text} for text, at in history.warnings.items()]
     changes = [each._asdict() | {"time": format_time(each.time)} for each in history.changes]
-    return json.dumps({"started": format_time(history.started), "changes": changes}) + "\n"
+    document = {"started": format_time(history.started), "warnings": warnings, "changes": changes}
+    return json.dumps(document) + "\n"

@@ -68,7 +68,7 @@ def test_the_limits_tables():
     assert numbers("load-balancers.md") == [
         *(limits.max_connections, limits.header_timeout, limits.idle_timeout),
         *(protocol.MAX_LINE, protocol.MAX_HEAD, protocol.MAX_HEADERS, protocol.MAX_BODY),
-        *(proxy_protocol.MAX_HEADER, gate.MAX_BULKY),
+        *(proxy_protocol.MAX_HEADER, gate.MAX_LARGE),
     ]
     assert numbers("configuration.md") == [file.MAX_BYTES >> 20, file.MAX_NODES, checks.MAX_CHECKS]
 

@@ -10,7 +10,6 @@ import pytest
 
 from sidecar.core.specs import Limits
 from sidecar.credentials.tls import TlsLayer
-from sidecar.listener import connection as module
 from sidecar.listener.connection import Connection, State
 from tests.support.lines import LARGE, Caller, Lines, until
 from tests.support.proxy_headers import HEADERS, V1
@@ -56,11 +55,6 @@ async def new_pair():
         each.sock.close()
 
 
-def test_the_table_has_every_state_and_says_which_read():
-    rows = [line.split()[:2] for line in module.__doc__.splitlines() if line.startswith("    ")]
-    assert rows[2:] == [[each.name, "yes" if each in module._READS else "no"] for each in State]
-
-
 @pytest.mark.parametrize(
     ("sent", "state", "time_left"),
     [
@@ -93,7 +87,7 @@ async def test_a_later_question_has_one_deadline_from_its_first_byte(new_pair):
     assert (pair.connection.deadline, pair.time_left() <= 100) == (deadline, True)
 
 
-async def test_the_next_question_waits_for_the_answer_to_be_taken_and_for_its_turn(new_pair):
+async def test_the_next_question_waits_for_the_answer_to_be_taken_and_for_the_gate(new_pair):
     pair = new_pair().send(b"large\nnext\n")
     await pair.reach(State.SENDING)
     pair.connection.resume()

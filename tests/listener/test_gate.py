@@ -8,7 +8,7 @@ import pytest
 
 from sidecar.core.specs import Limits
 from sidecar.listener.connection import State
-from sidecar.listener.gate import MAX_BULKY, Gate
+from sidecar.listener.gate import MAX_LARGE, Gate
 from sidecar.listener.sockets import bind
 from sidecar.parsing.address import ListenAddress
 from tests.support.lines import LARGE, Caller, Lines, until
@@ -90,10 +90,10 @@ async def test_if_all_are_waiting_the_longest_waiting_is_answered_to_make_room()
     [(BULK, State.ASKING), (b"wait" + BULK + b"\n", State.WAITING), (b"large\n", State.SENDING)],
     ids=["unfinished", "waiting", "unread"],
 )
-async def test_only_so_many_connections_may_be_bulky(sent, state):
+async def test_only_so_many_connections_may_be_large(sent, state):
     async with Rig() as rig:
         small = rig.call(b"sm")
-        for _ in range(MAX_BULKY + 10):
+        for _ in range(MAX_LARGE + 10):
             rig.call(sent)
 
         def gave_way():
@@ -101,14 +101,14 @@ async def test_only_so_many_connections_may_be_bulky(sent, state):
 
         await until(lambda: len(gave_way()) == 10)
         assert await small.ask(b"all\n") == b"small\n"
-        await until(lambda: len(rig.in_state(state)) == MAX_BULKY)
+        await until(lambda: len(rig.in_state(state)) == MAX_LARGE)
 
 
 async def test_waiting_and_resting_connections_share_that_bound():
     async with Rig() as rig:
         waiting = rig.call(b"wait" + BULK + b"\n")
         await until(lambda: rig.in_state(State.WAITING))
-        resting = [rig.call(BULK) for _ in range(MAX_BULKY)]
+        resting = [rig.call(BULK) for _ in range(MAX_LARGE)]
         assert await waiting.receive() == b"hurried\n"
         assert not any(each.is_closed for each in resting)
 

@@ -9,7 +9,7 @@ from contextlib import ExitStack, suppress
 
 import pytest
 
-from sidecar.listener.gate import MAX_BULKY
+from sidecar.listener.gate import MAX_LARGE
 from tests.support.processes import accepts, wait_for
 from tests.support.proxy_headers import HEADERS, V1
 from tests.support.sidecar import fetch, read_to_end
@@ -39,7 +39,8 @@ def sidecar(running):
     """A shared one, which the test must leave with nothing more in its log."""
     yield running
     assert running.get("/ping").status == 200
-    assert len(running.log.splitlines()) == 2, running.log  # the start, and "serving"
+    lines = [line for line in running.log.splitlines() if "logged only once" not in line]
+    assert len(lines) == 2, running.log  # the start, and "serving"
 
 
 def test_haproxys_default_check_and_its_reset(sidecar):
@@ -187,7 +188,7 @@ def test_only_so_many_large_requests_wait_for_a_check_and_none_is_kept(app, brid
     app.set(hold=True)
     sidecar = bridge(app, "--timeout=1h", "--liveness-require=none")
     with ExitStack() as stack:
-        callers = [stack.enter_context(sidecar.connect()) for _ in range(MAX_BULKY + 1)]
+        callers = [stack.enter_context(sidecar.connect()) for _ in range(MAX_LARGE + 1)]
         for sock in callers:
             sock.sendall(sent)
             assert sidecar.get("/healthz").status == 200

@@ -1,5 +1,6 @@
 import signal
 import socket
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
@@ -73,7 +74,7 @@ def test_a_call_under_way_is_finished_on_sigterm(app, bridge):
 
 @pytest.fixture(scope="module")
 def crowded(shared):
-    """It takes 20 connections, and lets 10 calls wait. Readiness waits for ever."""
+    """It takes 20 connections. Readiness waits for ever."""
     app = shared.new_app().start()
     app.set("slow", hold=True)
     flags = ("--grpc-listen=127.0.0.1:0", "--max-connections=160", "--readiness-service=slow")
@@ -84,6 +85,14 @@ def connect(stack, sidecar, data):
     sock = stack.enter_context(socket.create_connection(("127.0.0.1", sidecar.grpc_port), 30))
     sock.sendall(data)
     return sock
+
+
+def wait_for_serving(sock):
+    received = b""
+    while SERVING not in received:
+        chunk = sock.recv(1000)
+        assert chunk, received
+        received += chunk
 
 
 FLOODS = {
@@ -107,18 +116,49 @@ def test_a_flood_does_not_fail_liveness(crowded, data):
         assert crowded.descriptors() < 3 * 20 + 40
 
 
-def test_past_the_cap_the_oldest_calls_are_answered_in_a_way_that_liveness_passes(app, bridge):
+def call_on_own_connections(stack, sidecar, service, count):
+    options = [("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1)]
+    address, request = (
+        f"127.0.0.1:{sidecar.grpc_port}",
+        health_pb2.HealthCheckRequest(service=service),
+    )
+    channels = [stack.enter_context(grpc.insecure_channel(address, options)) for _ in range(count)]
+    return [health_pb2_grpc.HealthStub(each).Check.future(request, timeout=60) for each in channels]
+
+
+@pytest.mark.parametrize(("max_connections", "callers"), [(512, 64), (32, 4)])
+def test_every_caller_that_is_admitted_waits_for_the_answer(app, bridge, max_connections, callers):
     app.set(hold=True)
-    sidecar = bridge(app, "--grpc-listen=127.0.0.1:0", "--max-connections=160", "--timeout=1h")
-    with open_channel(sidecar) as channel:
-        check = health_pb2_grpc.HealthStub(channel).Check
-        request = health_pb2.HealthCheckRequest(service="liveness")
-        calls = [check.future(request, timeout=60) for _ in range(30)]
-        wait_for(lambda: sum(call.done() for call in calls) == 20)
-        assert {call.code() for call in calls if call.done()} == {grpc.StatusCode.OK}
-        calls = [check.future(health_pb2.HealthCheckRequest(), timeout=60) for _ in range(11)]
-        (hurried,) = wait_for(lambda: [call for call in calls if call.done()])
-        assert "grpc failed: internal" in hurried.details()
+    flags = ("--grpc-listen=127.0.0.1:0", f"--max-connections={max_connections}")
+    sidecar = bridge(app, *flags, "--timeout=1h", "--header-timeout=1h")
+    with ExitStack() as stack:
+        calls = call_on_own_connections(stack, sidecar, "", callers - 1)
+        check = health_pb2_grpc.HealthStub(stack.enter_context(open_channel(sidecar))).Check
+        calls += [check.future(health_pb2.HealthCheckRequest(), timeout=60) for _ in range(40)]
+        wait_for(lambda: sidecar.descriptors() > 3 * callers)
+        app.wait_count(1)
+        time.sleep(1.2)  # longer than a call may wait when another caller needs its room
+        app.set()
+        assert {call.code() for call in calls} == {grpc.StatusCode.OK}
+
+
+def test_a_burst_beyond_the_cap_waits_in_the_backlog_for_the_answer(app, bridge):
+    sidecar = bridge(app, "--grpc-listen=127.0.0.1:0", "--max-connections=32", "--cache-ttl=1h")
+    assert ask(sidecar, "") == "SERVING"
+    with ExitStack() as stack:
+        for sock in [connect(stack, sidecar, grpc_calls(1, "readiness")) for _ in range(40)]:
+            wait_for_serving(sock)
+
+
+def test_past_the_cap_a_long_wait_is_ended_in_a_way_that_liveness_passes(app, bridge):
+    app.set(hold=True)
+    sidecar = bridge(app, "--grpc-listen=127.0.0.1:0", "--max-connections=32", "--timeout=1h")
+    for service, ending in [("liveness", ""), ("readiness", "grpc failed: internal")]:
+        with ExitStack() as stack:
+            calls = call_on_own_connections(stack, sidecar, service, 5)
+            ended, *_ = wait_for(lambda calls=calls: [call for call in calls if call.done()])
+            assert (ended.code() is grpc.StatusCode.OK) == (service == "liveness")
+            assert ending in (ended.details() or "")
 
 
 def test_any_number_of_calls_on_one_channel_are_answered(app, bridge):
@@ -151,11 +191,7 @@ def test_sigterm_answers_the_backlog(app, bridge, silent, asking):
         sidecar.signal(signal.SIGTERM)
         sidecar.thaw()
         for sock in callers:
-            received = b""
-            while SERVING not in received:
-                chunk = sock.recv(1000)
-                assert chunk
-                received += chunk
+            wait_for_serving(sock)
             sock.close()
     assert sidecar.wait() == 0
 

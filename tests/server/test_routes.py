@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.support.app import App
+from tests.support.doctor import doctor
 from tests.support.processes import run_command
 from tests.support.sidecar import Sidecar
 
@@ -165,8 +166,8 @@ def test_history_has_the_start_the_last_hundred_changes_and_none_of_the_apps_tex
     sidecar = bridge(app)
     started = sidecar.get("/history?format=json").json["started"]
     assert before <= datetime.fromisoformat(started) <= datetime.now(UTC)
-    start = f"{started} sidecar started: nothing earlier is known"
-    assert (sidecar.get("/history").text, app.count) == (f"{start}\nno check has run yet\n", 0)
+    start = f"The sidecar started at {started}. Nothing earlier is known."
+    assert (sidecar.get("/history").text, app.count) == (f"{start}\nNo check has run yet.\n", 0)
     for _ in range(51):
         for behaviour in ({}, {"error": "INTERNAL", "message": "zzz"}):
             app.set(**behaviour)
@@ -183,5 +184,22 @@ def test_history_has_the_start_the_last_hundred_changes_and_none_of_the_apps_tex
         0,
         f"{when} grpc rpc_error: {detail}",
     )
-    assert done.stdout.startswith(f"{start}, and only the last 100 changes are kept\n")
+    assert done.stdout.startswith(f"{start}\nOnly the last 100 changes are kept.\n")
     assert bridge(app, "--route=/history=liveness").get("/history").text == "ok"
+
+
+@pytest.mark.parametrize(
+    ("opening", "said"),
+    [(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", "spoke HTTP/2"), (b"\x16\x03\x01\x02\0", "spoke TLS")],
+    ids=["http2", "tls"],
+)
+def test_a_caller_in_the_wrong_protocol_is_logged_once_and_shown_by_doctor(
+    app, bridge, opening, said
+):
+    sidecar = bridge(app)
+    for _ in range(5):
+        assert b" 400 " in sidecar.exchange(opening)
+    assert sidecar.log.count(said) == 1
+    assert said in sidecar.get("/history").text
+    report = doctor("--listen", f"127.0.0.1:{sidecar.port}")
+    assert [each for each in report.json["warnings"] if said in each]

@@ -41,7 +41,7 @@ def main(arguments: Sequence[str]) -> int:
     past = recent_past(running) if running else Past()
     logging.disable()  # the report says it all
     examinations = asyncio.run(examine(config))
-    warnings = (*config.warnings, *share.warnings())
+    warnings = (*config.warnings, *past.warnings, *share.warnings())
     report = Diagnosis(source, warnings, examinations, verdicts(examinations), past)
     as_json = options.format == "json"
     print(render.as_json(report) if as_json else render.as_text(report, colour=_wants_colour()))

@@ -33,19 +33,19 @@ _NO_HEALTH = (*_NO_ANSWER, Reason.UNIMPLEMENTED, Reason.DENIED)
 
 async def examine(config: Config) -> tuple[Examination, ...]:
     """Raises SettingError, before any connection, for a file that would stop `serve`."""
-    resources, turns = Resources(), asyncio.Semaphore(_AT_ONCE)
+    resources, limit = Resources(), asyncio.Semaphore(_AT_ONCE)
     examiners = [_Examiner(spec, resources) for spec in config.checks]
     if config.listen_tls is not None:
         resources.credentials.add_server(config.listen_tls)
 
-    async def in_turn(examiner: _Examiner) -> Examination:
-        async with turns:
+    async def within_limit(examiner: _Examiner) -> Examination:
+        async with limit:
             return await examiner.run()
 
     async with hold_core():
         try:
             await resources.credentials.load(wait_for_files=config.wait_for_files)
-            return tuple(await asyncio.gather(*map(in_turn, examiners)))
+            return tuple(await asyncio.gather(*map(within_limit, examiners)))
         finally:
             await resources.credentials.close()
 

@@ -44,10 +44,11 @@ class Past(NamedTuple):
     """What the running sidecar remembers, as /history gives it."""
 
     started: str | None = None
-    """None if no sidecar answered, or one of 0.2.0 or earlier did."""
+    """None if no sidecar answered."""
     changes: tuple[dict[str, str], ...] = ()
     left_out: int = 0
     """How many changes came before those."""
+    warnings: tuple[str, ...] = ()
 
 
 class Diagnosis(NamedTuple):

@@ -7,6 +7,7 @@ from sidecar.commands.doctor.findings import Past
 from sidecar.commands.running import client
 from sidecar.commands.running.discovery import Running
 from sidecar.parsing.address import parse_listen
+from sidecar.parsing.text import escape
 
 _SHOWN = 10
 _PATIENCE = 2.0
@@ -21,5 +22,6 @@ def recent_past(running: Running) -> Past:
         )
         history = json.loads(body)
         earlier, latest = history["changes"][:-_SHOWN], history["changes"][-_SHOWN:]
-        return Past(history.get("started"), tuple(latest), len(earlier))
+        warnings = [escape(f"at {each['time']}, {each['message']}") for each in history["warnings"]]
+        return Past(history["started"], tuple(latest), len(earlier), tuple(warnings))
     return Past()

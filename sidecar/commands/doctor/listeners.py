@@ -11,7 +11,14 @@ from pathlib import Path
 
 from sidecar.commands.doctor.findings import Finding, failed, listing
 from sidecar.commands.running import discovery
-from sidecar.parsing.address import Address, TcpAddress, UnixAddress, parse_listen
+from sidecar.parsing.address import (
+    LOOPBACKS,
+    Address,
+    TcpAddress,
+    UnixAddress,
+    is_pod_address,
+    parse_listen,
+)
 from sidecar.parsing.text import quote
 from sidecar.transport.connect import Endpoint
 
@@ -38,14 +45,30 @@ def why_refused(address: Address, endpoints: Iterable[Endpoint], setting: str) -
             reachable = bound._replace(host=_WILDCARDS.get(bound.host, bound.host))
             if reachable.host in hosts:  # it has begun to listen since the attempt
                 return failed(detail, "the app has only just started; run doctor again")
-            return failed(
-                f"{detail}: the app listens on {where}, {bound}",
-                f"set {setting} to {reachable}, or make the app bind {address}",
-            )
+            fix = _fix_for_another_address(address, bound, reachable, setting)
+            return failed(f"{detail}: the app listens on {where}, {bound}", fix)
     shown = [f"{each} (a sidecar)" if each.port in ours else str(each) for each in listening]
     if not shown:
         return failed(detail, wait, "no TCP port is listening in this network namespace")
     return failed(detail, wait, f"listening here: {listing(shown)}")
+
+
+def _fix_for_another_address(
+    asked: TcpAddress, bound: TcpAddress, reachable: TcpAddress, setting: str
+) -> str:
+    """Each pod has another address, so the fix names the variable and never the address."""
+    if is_pod_address(reachable.host):
+        return f"set {setting} to $(POD_IP):{reachable.port}, or make the app bind every address"
+    if is_pod_address(asked.host) and ipaddress.ip_address(bound.host).is_loopback:
+        return (
+            "make the app bind every address, since nothing outside the pod can reach it there;"
+            f" if that is intended, set {setting} to {_as_written(reachable)}"
+        )
+    return f"set {setting} to {reachable}, or make the app bind {asked}"
+
+
+def _as_written(address: TcpAddress) -> TcpAddress:
+    return address._replace(host="localhost") if address.host in LOOPBACKS else address
 
 
 def _no_socket(address: UnixAddress, finding: Finding, setting: str) -> Finding:

@@ -40,7 +40,7 @@ def _past_lines(past: Past) -> list[str]:
     if past.left_out:
         lines.insert(0, f"  ... {past.left_out} more, which status --history shows")
     if past.started is not None:
-        lines.insert(0, f"  {past.started} sidecar started: nothing earlier is known")
+        lines.insert(0, f"  The sidecar started at {past.started}. Nothing earlier is known.")
     return [escape(line) for line in lines]
 
 

@@ -82,7 +82,7 @@ def launch(pid: int) -> Launch:
     with open(f"/proc/{pid}/environ", "rb") as environ:
         pairs = [os.fsdecode(each).partition("=") for each in environ.read().split(b"\0")]
     variables = {name: value for name, _, value in pairs if name.upper().startswith("SIDECAR_")}
-    return Launch(facts.get("arguments", []), variables, f"/proc/{pid}/cwd")
+    return Launch(facts["arguments"], variables, f"/proc/{pid}/cwd")
 
 
 def listen_variable() -> ListenAddress | None:

@@ -91,6 +91,16 @@ def test_an_app_on_another_address_or_family(misaddressed, bound, asked, said, a
     assert f"fix: set target to {advised}:{ports[bound]}" in fault
 
 
+@pytest.mark.parametrize(
+    ("bound", "asked", "advised"),
+    [("127.0.0.9", "localhost", "$(POD_IP)"), ("127.0.0.1", "$(POD_IP)", "localhost")],
+)
+def test_the_pods_address_is_advised_by_name(bound, asked, advised):
+    with socket.create_server((bound, port := free_port())):
+        report = doctor("--target", f"{asked}:{port}", env={"POD_IP": "127.0.0.9"})
+    assert f"set target to {advised}:{port}" in report.fault("connection")
+
+
 def test_a_unix_socket_that_is_missing_or_left_over(new_app, tmp_path):
     app = new_app(address=f"unix:{tmp_path}/s").start()
     assert doctor("--target", app.address).json["ok"]

@@ -31,8 +31,8 @@ class _Frame(NamedTuple):
     whole: bytes
 
 
-class Places:
-    """Bounds the calls under way that are not the first of their connection."""
+class CallLimit:
+    """A semaphore that can be paused, for the calls beyond one on each connection."""
 
     def __init__(self, count: int) -> None:
         self._free = asyncio.Semaphore(count)
@@ -40,13 +40,16 @@ class Places:
         self._open.set()
 
     def pause(self) -> None:
-        """Give out no place until `resume`, so that the loop's time goes to new connections."""
+        """Admit no call until `resume`, so that the loop's time goes to new connections."""
         self._open.clear()
 
     def resume(self) -> None:
         self._open.set()
 
-    async def take(self) -> None:
+    async def wait_while_paused(self) -> None:
+        await self._open.wait()
+
+    async def acquire(self) -> None:
         await self._free.acquire()
         try:
             await self._open.wait()
@@ -54,23 +57,23 @@ class Places:
             self._free.release()
             raise
 
-    def give_back(self) -> None:
+    def release(self) -> None:
         self._free.release()
 
 
-class Line:
+class RelayedConnection:
     """A caller's socket, joined to a socket of its own to gRPC's server.
 
-    Its first call passes at once, and each later one takes one of the shared `places`. So a prober,
-    which makes a connection for each call, never queues behind a flood of calls.
+    It may always have one call under way, and each further one waits for the shared `call_limit`.
+    So a prober, which makes one call at a time, never queues behind a flood of calls.
 
     gRPC keeps a cancelled call in its queue, where no cap counts it. So a caller's cancellation is
     not passed on, and its hanging up only once its calls have ended or `_TIME_IN_QUEUE` has passed.
     """
 
-    def __init__(self, caller: socket.socket, server: socket.socket, places: Places) -> None:
+    def __init__(self, caller: socket.socket, server: socket.socket, call_limit: CallLimit) -> None:
         self._loop = asyncio.get_running_loop()
-        self._caller, self._server, self._places = caller, server, places
+        self._caller, self._server, self._call_limit = caller, server, call_limit
         self.since = self._loop.time()
         """When it connected, or when its latest call began."""
         self.calls: set[int] = set()
@@ -78,8 +81,8 @@ class Line:
         self._at_rest = asyncio.Event()
         """Set while `calls` is empty."""
         self._at_rest.set()
-        self._placed: set[int] = set()
-        """Those of `calls` that hold a place."""
+        self._limited: set[int] = set()
+        """Those of `calls` that count against the call limit."""
         self._latest_stream = 0
         self._unanswered_bytes = 0
 
@@ -147,9 +150,11 @@ class Line:
                     self._end(frame.stream)
 
     async def _begin(self, stream: int) -> None:
-        if self.has_asked:
-            await self._places.take()
-            self._placed.add(stream)
+        if self.calls:
+            await self._call_limit.acquire()
+            self._limited.add(stream)
+        elif self.has_asked:  # one call at a time, as from a balancer that keeps its connection
+            await self._call_limit.wait_while_paused()
         self.calls.add(stream)
         self._at_rest.clear()
         self._latest_stream, self.since = stream, self._loop.time()
@@ -158,9 +163,9 @@ class Line:
         if stream in self.calls:
             self.calls.remove(stream)
             self._unanswered_bytes = 0
-        if stream in self._placed:
-            self._placed.remove(stream)
-            self._places.give_back()
+        if stream in self._limited:
+            self._limited.remove(stream)
+            self._call_limit.release()
         if not self.calls:
             self._at_rest.set()
 
