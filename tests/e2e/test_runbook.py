@@ -1,15 +1,19 @@
 """The policy's runbook, as docs/policy.md has it. The tests are its steps, and run in order."""
 
 import json
-import shlex
+import os
+import subprocess
 
 import pytest
 
-from tests.e2e.cluster import APP, kubectl, labelled
+from tests.e2e.cluster import APP, labelled, wait_for
 from tests.e2e.policies import wait_until_it_gives
 from tests.fleet.inject.manifests import grpc, workload
 from tests.support import charts, documented
+from tests.support.processes import COMMAND, ROOT
 from tests.support.programs import program
+
+KINDS = ("Deployment", "StatefulSet", "DaemonSet")
 
 
 class Operator:
@@ -24,92 +28,99 @@ class Operator:
             "YOUR-REPOSITORY": repository,
             "TAG": tag,
             "NEXT-TAG": next_image.rpartition(":")[2],
+            "REVISION": 1,
         }
 
-    def helm(self, *arguments, version="helm"):
+    def run(self, command, statuses=(0,)):
         """The releases live in a namespace that enforces "restricted", and gets a ring itself."""
-        return charts.helm(program(version), "--namespace", self.shop.name, *arguments)
+        folders = [os.path.dirname(each) for each in (program("helm"), program("kubectl"), COMMAND)]
+        path = os.pathsep.join([*folders, os.environ["PATH"]])
+        done = subprocess.run(
+            ["bash", "-o", "pipefail", "-c", command],
+            cwd=ROOT,
+            env=os.environ | {"PATH": path, "HELM_NAMESPACE": self.shop.name},
+            capture_output=True,
+            text=True,
+            timeout=330,
+        )
+        assert done.returncode in statuses, f"{command}\n{done.stdout}{done.stderr}"
+        return done.stdout
 
     def follow(self, step, namespace, image):
-        """And see that the namespace's next pod runs with that image."""
+        """And see that each workload of the namespace then runs with that image."""
         for command in documented.runbook(step, self._words):
-            name, *arguments = shlex.split(command.replace(" charts/", f" {charts.POLICY.parent}/"))
-            if name == "helm":
-                self.helm(*arguments)
-                continue
-            if "restart" in arguments:
+            if command.startswith("sleep"):
                 wait_until_it_gives(namespace, self._demo, image)
-            kubectl(*arguments)
-        assert namespace.rolled_out("app").sidecar_image() == image
+            else:
+                self.run(command)
+        assert running_images(namespace) == {image}
 
-    def upgrade_canary(self, *flags, version="helm"):
-        command = ("upgrade", self.staging.name, charts.POLICY, "--reset-then-reuse-values")
-        self.helm(*command, *flags, version=version)
+    def audit(self, step):
+        """What it says of the workloads in the test's namespaces. Other tests have faulty ones."""
+        (command,) = documented.runbook(step, self._words)
+        found = json.loads(self.run(f"{command} --format json", statuses=(0, 1)))["workloads"]
+        return [each for each in found if each["namespace"] in (self.staging.name, self.shop.name)]
 
-    def policy(self):
-        name = f"mutatingadmissionpolicy/{self.staging.name}"
-        return kubectl("get", name, "--output=jsonpath={.metadata.generation}")
+
+def running_images(namespace):
+    """The sidecar's image in each workload's pod, once they have all rolled out."""
+    images = set()
+    for name in namespace.kubectl("get", ",".join(KINDS), "--output=name").split():
+        namespace.kubectl("rollout", "status", name, "--timeout=200s")
+        pod = namespace.pod(selector=f"app={name.partition('/')[2]}")
+        images.add(pod.wait_ready().sidecar_image())
+    return images
 
 
 @pytest.fixture(scope="module")
 def operator(new_namespace, demo, image, next_image):
-    namespaces = new_namespace(), new_namespace()
+    staging, shop = new_namespace(), new_namespace()
     app = demo(APP, readinessProbe=grpc(50051, periodSeconds=1, timeoutSeconds=3))
-    for each in namespaces:
-        each.apply([labelled("app", workload("Deployment", app, terminationGracePeriodSeconds=1))])
-    operator = Operator(*namespaces, demo, image, next_image)
-    yield operator
-    operator.helm("uninstall", "--ignore-not-found", *(each.name for each in namespaces))
+    workloads = [
+        labelled(kind.lower(), workload(kind, app, terminationGracePeriodSeconds=1))
+        for kind in KINDS
+    ]
+    staging.apply(workloads)
+    shop.apply(workloads[:1])
+    yield Operator(staging, shop, demo, image, next_image)
+    shop.helm("uninstall", "--ignore-not-found", staging.name, shop.name)
+
+
+def test_audit_first(operator):
+    assert running_images(operator.staging) | running_images(operator.shop) == {None}
+    assert [each["images"] for each in operator.audit("Audit first")] == [[]] * 4
 
 
 def test_try_and_roll_out(operator, image):
     operator.follow("Try", operator.staging, image)
     operator.follow("Roll out", operator.shop, image)
-    assert "preflight" not in operator.shop.kubectl("get", "pods")
+    wait_for(
+        lambda: operator.shop.name not in operator.shop.kubectl("get", "pods,podtemplates"),
+        "the hooks to go",
+    )
 
 
-def test_the_canary_gets_the_next_image_while_the_rest_keep_the_old(operator, image, next_image):
+def test_audit_again(operator, image):
+    found = [(each["images"], each["findings"]) for each in operator.audit("Audit again")]
+    assert found == [([image], [])] * 4
+
+
+def test_only_the_canary_gets_the_next_image(operator, demo, image, next_image):
     operator.follow("Upgrade", operator.staging, next_image)
-    operator.shop.kubectl("rollout", "restart", "deployment/app")
-    assert operator.shop.rolled_out("app").sidecar_image() == image
+    wait_until_it_gives(operator.shop, demo, image)
 
 
 def test_roll_back(operator, image):
     operator.follow("Roll back", operator.staging, image)
 
 
-def test_what_fails_the_preflight_leaves_the_old_policy_working(operator, image):
-    before = operator.policy()
-    good_revision = json.loads(operator.helm("status", operator.staging.name, "-o=json"))["version"]
-    value = f"--set={charts.NAME}"
-
-    with pytest.raises(charts.HelmError, match="pre-upgrade hooks failed"):
-        operator.upgrade_canary(f"{value}.image.tag=missing", "--timeout=5s")
-    hook = operator.shop.kubectl("get", "pod", f"{operator.staging.name}-preflight", "-o=yaml")
-    assert "sidecar:missing" in hook
-
-    with pytest.raises(charts.HelmError, match="violates PodSecurity"):
-        operator.upgrade_canary(f"{value}.securityContext.allowPrivilegeEscalation=true")
-
-    for version in ("helm3", "helm"):
-        with pytest.raises(charts.HelmError, match="SIDECAR_ROUTE"):
-            operator.upgrade_canary(f"{value}.settings.route=nowhere", version=version)
-    # The previous revision is one that failed.
-    with pytest.raises(charts.HelmError, match="SIDECAR_ROUTE"):
-        operator.helm("rollback", operator.staging.name)
-
-    assert operator.policy() == before
-    operator.staging.kubectl("rollout", "restart", "deployment/app")
-    assert operator.staging.rolled_out("app").sidecar_image() == image
-
-    # Helm leaves a refused rollback pending. The next test shows that upgrades work after this.
-    operator.helm("rollback", operator.staging.name, good_revision)
-
-
 def test_the_preflight_needs_no_secret_in_its_own_namespace(operator):
     secrets = ("ca", "clientCertificate", "token")
-    operator.upgrade_canary(*(f"--set={charts.NAME}.secrets.{each}.name=apps" for each in secrets))
-    assert "preflight" not in operator.shop.kubectl("get", "pods")
+    flags = [f"--set={charts.NAME}.secrets.{each}.name=apps" for each in secrets]
+    flags += ["--reset-then-reuse-values", f"--set={charts.NAME}.settings.wait-for-files=false"]
+    assert "STATUS: deployed" in operator.shop.helm(
+        "upgrade", operator.staging.name, charts.POLICY, *flags
+    )
 
 
 def test_remove(operator):

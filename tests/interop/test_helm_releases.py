@@ -144,7 +144,12 @@ def test_the_policy_s_runbook(shell):
     """Less the preflight and the restarts, which need a kubelet: tests/e2e has those."""
     canary, fleet = f"{shell.namespace}-canary", f"{shell.namespace}-fleet"
     words = {"sidecar-canary": canary, "canary": canary, "sidecar": fleet, "enabled": fleet}
-    words |= {"YOUR-REPOSITORY": "example/sidecar", "TAG": "1.10", "NEXT-TAG": "1.20"}
+    words |= {
+        "YOUR-REPOSITORY": "example/sidecar",
+        "TAG": "1.10",
+        "NEXT-TAG": "1.20",
+        "REVISION": 1,
+    }
 
     def follow(step):
         for command in documented.runbook(step, words):
