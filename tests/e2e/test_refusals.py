@@ -18,11 +18,8 @@ from tests.support.programs import program
 VALUE = f"--set={charts.NAME}"
 NOT_NATIVE = f"{VALUE}.native=false"
 MISTAKES = {
-    # Helm names an image that cannot be pulled only when it has waited for as long as it may.
-    "wrong tag": (
-        [f"{VALUE}.image.tag=missing", "--timeout=30s"],
-        "image can't be pulled|failing to pull image",
-    ),
+    # The timeout only cuts short the pod's own deadline of two minutes.
+    "wrong tag": ([f"{VALUE}.image.tag=missing", "--timeout=20s"], "cannot-pull-image"),
     "cpu": ([f"{VALUE}.resources.requests.cpu=100"], "requests.cpu is 100, and the largest node"),
     "bad setting": ([f"{VALUE}.settings.route=nowhere"], "SIDECAR_ROUTE"),
     "pod security": (

@@ -2,6 +2,8 @@
 
 import json
 import re
+import subprocess
+import sys
 
 import pytest
 import yaml
@@ -152,12 +154,28 @@ def preflight_pods(values, helm="helm"):
 @BOTH_HELMS
 def test_the_preflight_s_pods_are_valid_and_need_nothing_of_their_namespace(bare_server, helm):
     pods = preflight_pods(RIGHT, helm)
+    bare_server.admit("plain", pods.pop("shop-preflight-pull-image"))
     assert len(pods) == 2
     for hook in pods.values():
         text = yaml.safe_dump(bare_server.admit("plain", hook)["spec"])
         references = re.findall(r"\b(?:secret|configMap)(?:KeyRef|Ref)?:", text)
         assert text.count("optional: true") == len(references) == 6
         assert "persistentVolumeClaim" not in text
+
+
+@pytest.mark.parametrize(
+    ("version", "is_too_old"),
+    [("0.2.0", True), ("0.3.1", True), ("0.4.0", False), ("0.10.0rc1", False), ("1.0.0", False)],
+)
+def test_the_preflight_asks_the_image_for_its_version(tmp_path, version, is_too_old):
+    hook = preflight_pods(f"image: {{repository: {REPOSITORY}}}")["shop-preflight-pull-image"]
+    _python, *arguments = hook["spec"]["containers"][0]["command"]
+    (tmp_path / "sidecar.py").write_text(f"__version__ = {version!r}")
+    done = subprocess.run(
+        [sys.executable, "-S", *arguments], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.returncode == is_too_old
+    assert bool(re.search(f"version {version}, .*image.tag=TAG", done.stderr)) == is_too_old
 
 
 def test_the_preflight_has_the_sidecar_that_pods_get(bare_server, release):

@@ -7,11 +7,12 @@ therefore try the sidecar first. Helm runs them one after another, and changes t
 all of them pass:
 
   1. validation.yaml          The API server accepts the sidecar's container and volumes.
-  2. preflight-settings.yaml  The image can be pulled, is new enough, and accepts the settings.
-  3. preflight-native.yaml    The cluster admits and starts a native sidecar.
+  2. preflight-image.yaml     The image can be pulled, and is new enough.
+  3. preflight-settings.yaml  The sidecar accepts the settings.
+  4. preflight-native.yaml    The cluster admits and starts a native sidecar.
 
-The last two are separate pods because Helm prints the logs of ordinary containers only. A native
-sidecar with a bad setting would hold up its pod, and Helm would not say why.
+One pod could test the last three, but Helm could not then say which had failed. It prints no status
+of a pod, and the logs of ordinary containers only.
 */}}
 
 {{/* A hook's annotations. Takes its place in the order. */}}
@@ -85,9 +86,8 @@ metadata:
     grpc-health-sidecar/inject: "false"
 spec:
   restartPolicy: Never
-  # The kubelet never gives up on an image by itself. This is longer than Helm's timeout because only a
-  # container that is still waiting answers Helm's request for its log with what it waits for.
-  activeDeadlineSeconds: 1800
+  # The kubelet never gives up on an image by itself.
+  activeDeadlineSeconds: 120
   # Helm 4 makes the next try's pod without waiting for this one to go.
   terminationGracePeriodSeconds: 0
   automountServiceAccountToken: false

@@ -10,7 +10,5 @@ then has nothing left to prove. An ordinary sidecar would keep its pod from endi
 {{- $app := pick $sidecar.container "image" "imagePullPolicy" "resources" "securityContext" -}}
 {{- $app = merge (dict "name" "after-the-sidecar" "args" (list "--version")) $app -}}
 {{- $spec := dict "initContainers" (list $sidecar.container) "containers" (list $app) "volumes" $sidecar.volumes -}}
-{{- /* Helm quotes this name when a webhook that is too old for native sidecars gets the pod refused. */ -}}
-{{- $name := "preflight-native-sidecar" -}}
-{{ include "grpc-health-sidecar-policy.preflightPod" (dict "root" . "name" $name "weight" 3 "spec" $spec) }}
+{{ include "grpc-health-sidecar-policy.preflightPod" (dict "root" . "name" "preflight-native-sidecar" "weight" 4 "spec" $spec) }}
 {{- end }}

@@ -4,10 +4,7 @@
 {{- if and $s.enabled (include "grpc-health-sidecar-policy.hasPreflight" .) -}}
 {{- $sidecar := include "grpc-health-sidecar-policy.preflightSidecar" . | fromYaml -}}
 {{- $container := omit $sidecar.container "restartPolicy" "startupProbe" "livenessProbe" "lifecycle" -}}
-{{- $_ := set $container "command" (list "/opt/sidecar/bin/python" "-c" (.Files.Get "preflight.py")) -}}
-{{- $_ = set $container "args" (list
-    (include "grpc-health-sidecar-policy.oldestImage" .)
-    (include "grpc-health-sidecar-policy.imageIsTooOld" "{version}")) -}}
+{{- $_ := set $container "args" (list "serve" "--dry-run" "--wait-for-files") -}}
 {{- $spec := dict "containers" (list $container) "volumes" $sidecar.volumes -}}
-{{ include "grpc-health-sidecar-policy.preflightPod" (dict "root" . "name" "preflight-settings" "weight" 2 "spec" $spec) }}
+{{ include "grpc-health-sidecar-policy.preflightPod" (dict "root" . "name" "preflight-settings" "weight" 3 "spec" $spec) }}
 {{- end }}
