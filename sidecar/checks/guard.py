@@ -75,16 +75,15 @@ class Guard:
             # A starved sidecar is also slow to tidy up after its deadline.
             seen = await _contained(self._check, allowed, backstop=allowed + extra + _BACKSTOP)
 
+        attempt = Attempt(self._timeout, allowed, watch.elapsed, watch.lost, watch.lost_at_most)
         if not extra and self._starvation.cause() is None:
-            attempt = Attempt(self._timeout, allowed, watch.elapsed, watch.stalled)
-            return None if _may_be_due_to_a_stall(seen, attempt) else seen
+            return None if _may_be_due_to_a_stall(seen, attempt, watch.stalled) else seen
 
-        attempt = Attempt(self._timeout, allowed, watch.elapsed, watch.lost)
-        if self._runs_a_command and seen.reason is Reason.SERVING:
-            attempt = attempt._replace(lost=watch.elapsed)
+        if self._runs_a_command:
+            attempt = attempt._replace(lost_at_most=attempt.elapsed)
         judged = starvation.judge(seen, attempt)
         if judged is None or not attempt.ran_out_of_time:  # a frozen app earns no more time
-            self._lost_last_time = attempt.lost
+            self._lost_last_time = attempt.lost_at_most
         return judged
 
     def _extra_time(self) -> float:
@@ -108,12 +107,12 @@ async def _contained(check: TimedCheck, timeout: float, backstop: float) -> Obse
         return (faults.EXHAUSTED if faults.is_ours(error) else BUG).because(repr(error))
 
 
-def _may_be_due_to_a_stall(seen: Observation, attempt: Attempt) -> bool:
+def _may_be_due_to_a_stall(seen: Observation, attempt: Attempt, stalled: float) -> bool:
     if seen.reason in (Reason.TIMEOUT, Reason.UNREACHABLE):
         # The app is not to blame for a deadline that the sidecar used up itself.
-        return attempt.ran_out_of_time and attempt.lost > attempt.timeout / 4
+        return attempt.ran_out_of_time and stalled > attempt.timeout / 4
     # A late answer may have lain unread, and may no longer be true.
-    return attempt.elapsed > attempt.timeout + JITTER and attempt.lost > 0
+    return attempt.elapsed > attempt.timeout + JITTER and stalled > 0
 
 
 class _Stopwatch:
@@ -135,8 +134,8 @@ class _Stopwatch:
         self.elapsed = 0.0
         self.stalled = 0.0
         """The seconds for which the event loop did not run."""
-        self.lost = 0.0
-        """The most that the sidecar may have lost, to stalls and to waits in any thread."""
+        self.lost = self.lost_at_most = 0.0
+        """As in `Attempt`."""
 
     def __enter__(self) -> "_Stopwatch":
         self._started = self._loop.time()
@@ -174,5 +173,6 @@ class _Stopwatch:
 
     def _ask_the_kernel(self) -> None:
         waited = self._waits.since(self._before, self.stalled)
-        self.lost = min(max(self.stalled, waited.at_most), self.elapsed)
+        self.lost = max(self.stalled, waited.at_least)
+        self.lost_at_most = min(max(self.stalled, waited.at_most), self.elapsed)
         self._starvation.note(waited.cause if waited.at_least > self._telling_wait else None)

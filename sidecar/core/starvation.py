@@ -129,15 +129,13 @@ class Attempt(NamedTuple):
     """The timeout, and any extra time."""
     elapsed: float
     lost: float
-    """The part of `elapsed` in which the sidecar could not run."""
+    """The part of `elapsed` in which the sidecar surely could not run."""
+    lost_at_most: float
+    """More than `lost` if several of its threads waited, perhaps one after another."""
 
     @property
     def ran_out_of_time(self) -> bool:
         return self.elapsed >= self.allowed - JITTER
-
-    @property
-    def app_had(self) -> float:
-        return self.elapsed - self.lost
 
 
 def telling_wait(timeout: float) -> float:
@@ -157,7 +155,7 @@ def judge(seen: Observation, attempt: Attempt) -> Observation | None:
         if attempt.elapsed > attempt.allowed + _LONGEST_UNREAD:
             return None
         # The extra time is for the sidecar. It does not make a slow app healthy.
-        return ANSWERED_LATE if attempt.app_had > attempt.timeout + JITTER else seen
-    if attempt.ran_out_of_time and attempt.app_had < attempt.timeout:
-        return None
-    return seen
+        app_surely_took = attempt.elapsed - attempt.lost_at_most
+        return ANSWERED_LATE if app_surely_took > attempt.timeout + JITTER else seen
+    app_had = attempt.elapsed - attempt.lost
+    return None if attempt.ran_out_of_time and app_had < attempt.timeout else seen

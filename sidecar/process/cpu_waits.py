@@ -8,6 +8,7 @@ pod's. Any of these files may be missing, as `schedstat` is under gVisor, so eac
 The counters only grow. A caller takes a reading, does its work, and asks what was added since.
 """
 
+import math
 import os
 import re
 import time
@@ -70,10 +71,11 @@ class CpuWaits:
         both = now.queued.keys() & before.queued.keys()
         queued = [now.queued[thread] - before.queued[thread] for thread in both]
         throttled = now.throttled - before.throttled
+        at_most = max(sum(queued), throttled) if queued else math.inf
         if stalled is not None:
             throttled = min(throttled, stalled)  # the kernel adds it up over all cores
             if not queued:  # then any stall counts that was not the sidecar's own work
-                queued = [max(0.0, stalled - (now.worked - before.worked))]
+                queued = [stalled - (now.worked - before.worked)]
         at_least = max([*queued, throttled])
 
         # Some kernels count throttled time as queued too, so the limit comes first.
@@ -83,7 +85,7 @@ class CpuWaits:
             cause = starvation.BY_REQUEST
         else:
             cause = starvation.BY_REQUEST_OR_POD_LIMIT
-        return Waited(at_least, max(sum(queued), throttled), cause)
+        return Waited(at_least, at_most, cause)
 
     def _queued_by_all(self) -> dict[str, float]:
         if time.monotonic() - self._shared_at > _SHARED_FOR:

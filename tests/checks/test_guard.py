@@ -20,13 +20,14 @@ WRONG_ANSWER = Observation(Reason.NOT_SERVING, "")
 class Kernel(CpuWaits):
     """Puts every stall down to a pause, or every one to a CPU limit."""
 
-    def __init__(self, throttles=False, in_other_threads=0):
+    def __init__(self, throttles=False, in_other_threads=0, threads=1):
         super().__init__()
+        self._threads = threads
         self._throttles, self._in_other_threads = throttles, in_other_threads
 
     def since(self, before, stalled=None):
         seconds = stalled * self._throttles + self._in_other_threads
-        return Waited(seconds, seconds, BY_LIMIT)
+        return Waited(seconds, seconds * self._threads, BY_LIMIT)
 
 
 def outcome(*attempts, kernel=None, starvation=None, **options):
@@ -80,15 +81,16 @@ def test_an_answer_that_lay_unread_is_asked_for_again():
     assert outcome((1.5, 0, SERVING), (0, 0, faults.NOT_LISTENING)) == faults.NOT_LISTENING
 
 
-def when_starved(*attempts, **options):
+def when_starved(*attempts, threads=1, **options):
     starvation = Starvation()
     starvation.note(BY_LIMIT)
-    return outcome(*attempts, kernel=Kernel(throttles=True), starvation=starvation, **options)
+    kernel = Kernel(throttles=True, threads=threads)
+    return outcome(*attempts, kernel=kernel, starvation=starvation, **options)
 
 
 @pytest.mark.parametrize("failure", [faults.SLOW, faults.FROZEN, WRONG_ANSWER])
 def test_a_starved_run_counts_if_the_app_had_its_whole_timeout(failure):
-    assert when_starved((1.9, None, failure)) == failure
+    assert when_starved((1.9, None, failure), threads=4) == failure
     # The second attempt gets more time, and counts though the sidecar lost most of it.
     assert when_starved((3, None, failure), (5, None, failure)) == failure
 
@@ -109,6 +111,7 @@ def test_starvation_that_leaves_the_app_no_time_is_named():
 
 def test_the_extra_time_is_for_the_sidecar_and_not_for_a_slow_app():
     assert when_starved((2, 0.5, SERVING)) == SERVING
+    assert when_starved((1, 1.5, SERVING), threads=2) == SERVING
     assert when_starved((0.5, 2, SERVING)).reason == "timeout"
 
 
