@@ -155,8 +155,7 @@ def test_two_containers_one_on_a_socket_and_one_behind_mtls(namespace, inject, d
     def listed(container, folder):
         return running.python(container, LIST, folder).split()
 
-    lent = f"/etc/{SIDECAR}/app-0"
-    assert listed(SIDECAR, lent) == sorted(of_client)
+    assert listed(SIDECAR, "/opt/tls") == sorted(of_client)
     assert (listed(SIDECAR, "/shared"), listed("local", "/shared")) == (
         ["sockets"],
         ["private", "sockets"],
@@ -169,7 +168,7 @@ def test_two_containers_one_on_a_socket_and_one_behind_mtls(namespace, inject, d
     )
     namespace.update_secret("tls", renewed, running)
     running.wait(
-        lambda: running.read(SIDECAR, f"{lent}/client.crt") == renewed["client.crt"],
+        lambda: running.read(SIDECAR, "/opt/tls/client.crt") == renewed["client.crt"],
         "the renewed certificate",
     )
 

@@ -1,9 +1,11 @@
 """The mounts and the user that a probe's files and sockets need."""
 
+import json
+
 import pytest
 
 from sidecar.errors import SettingError
-from tests.fleet.inject.manifests import NAME, NO_TOKEN, Injected, app, grpc, pod, tool
+from tests.fleet.inject.manifests import NAME, NO_TOKEN, Injected, app, command, grpc, pod, tool
 
 SECRET = {"name": "tls", "secret": {"secretName": "tls"}}
 EMPTY = {"name": "tls", "emptyDir": {}}
@@ -142,6 +144,16 @@ def test_the_service_accounts_token_is_kept_out_unless_it_is_named(annotations, 
     result = Injected(pod(app(readinessProbe=grpc()), annotations=annotations))
     hiding = {"name": NO_TOKEN, "mountPath": ACCOUNT, "readOnly": True}
     assert (hiding in result.sidecar.get("volumeMounts", [])) is not has_token
+
+
+@pytest.mark.parametrize("annotations", [{}, {"rpc-header-file": SENDS_TOKEN}])
+def test_the_token_that_the_api_server_adds_to_a_pod_is_no_edit(annotations):
+    live = Injected(pod(app(readinessProbe=grpc()), annotations=annotations))
+    live.spec.setdefault("volumes", []).append({"name": "kube-api-access-a", **projected(TOKEN)})
+    for each in live.containers.values():
+        if ACCOUNT not in str(mounts := each.setdefault("volumeMounts", [])):
+            mounts.append({"name": "kube-api-access-a", "mountPath": ACCOUNT})
+    assert command(json.dumps(live.object), "--check").stderr == "would change 0 of 1 workload\n"
 
 
 def test_a_path_is_under_a_mount_only_by_whole_names():

@@ -157,6 +157,10 @@ def test_a_probe_that_would_no_longer_be_converted_is_not_given_back():
     assert sidecar_of(upgrade(new)[0])["volumeMounts"][-1]["subPath"] == "pki"
 
 
+def test_a_config_file_that_only_gains_the_pods_address_is_no_edit():
+    assert "undoes" not in upgrade(stored(V2)["two-apps"])[1]
+
+
 def test_an_old_image_does_not_get_the_new_form():
     old = stored(V3)["plain"]
     new, report = inject(old, "--upgrade")

@@ -145,9 +145,13 @@ def _changed_parts(old: Field, new: Field) -> list[str]:
         return changed
     if was.flags != now.flags:
         return ["the flags in its record"]
-    if parts.essence(old.value) != parts.essence(new.value):
-        return ["its place among the containers or volumes"]
+    if _names(old) != _names(new):
+        return ["its place among the containers"]
     return []
+
+
+def _names(pod: Field) -> list[str]:
+    return [each["name"].text() for each in all_containers(pod["spec"])]
 
 
 def _apps(pod: Field) -> list[Field]:

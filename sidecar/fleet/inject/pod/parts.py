@@ -5,15 +5,14 @@ import zlib
 from typing import Any
 
 from sidecar.fleet.inject.pod.record import InjectionRecord
+from sidecar.fleet.inject.probes.mounts import ACCOUNT_VOLUME
 from sidecar.fleet.kubernetes.fields import Field
 from sidecar.fleet.kubernetes.pods import all_sites, find_sidecar
 from sidecar.fleet.kubernetes.quantities import COUNTED, size
 from sidecar.fleet.rules import (
     CONFIG_ANNOTATION,
-    NO_TOKEN_VOLUME,
     PRESENT_LABEL,
     RECORD_ANNOTATION,
-    TOKEN_DIRECTORY,
 )
 
 _API_DEFAULTS = {
@@ -78,5 +77,4 @@ def _is_account_mount(item: Any, list_name: str) -> bool:
     """Whether it is the mount of the service account's token, which the API server adds."""
     if list_name != "volumeMounts" or not isinstance(item, dict):
         return False
-    is_own = str(item.get("name")).endswith(NO_TOKEN_VOLUME)
-    return item.get("mountPath") == TOKEN_DIRECTORY and not is_own
+    return str(item.get("name")).startswith(ACCOUNT_VOLUME)

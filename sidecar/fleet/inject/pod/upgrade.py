@@ -10,10 +10,9 @@ import json
 from contextlib import suppress
 from typing import Any
 
-from sidecar.core.vocabulary import Probe
 from sidecar.errors import SettingError
 from sidecar.fleet.inject.options import InjectOptions, from_annotations, read_default
-from sidecar.fleet.inject.pod import parts, resources
+from sidecar.fleet.inject.pod import old_defaults, parts, resources
 from sidecar.fleet.inject.pod.add import add_sidecar
 from sidecar.fleet.inject.pod.earlier import is_earlier, modernised
 from sidecar.fleet.inject.pod.record import InjectionRecord
@@ -21,29 +20,11 @@ from sidecar.fleet.inject.pod.undo import mounted_by_others, original_of
 from sidecar.fleet.inject.pod_address import with_stand_in
 from sidecar.fleet.kubernetes.fields import Field, ManifestError, Note, UncertainError
 from sidecar.fleet.kubernetes.pods import (
-    Site,
-    answers_liveness,
     find_sidecar,
-    mentions_tool,
-    sites_asking,
 )
 from sidecar.fleet.kubernetes.quantities import size
-from sidecar.fleet.rules import PREFIX
 from sidecar.fleet.sizes import OPTIONS
 from sidecar.parsing.text import escape
-
-_STILL_CONVERTED = (
-    "liveness still asks the sidecar, as if by --no-keep-liveness; to give the app its own"
-    " liveness probe back, upgrade with --set keep-liveness=auto"
-)
-_POD_ADDRESS = (
-    "a converted grpc: probe now asks the pod's address, as the kubelet does, and not localhost;"
-    f" if the app listens only on loopback, annotate the pod with {PREFIX}target: localhost:PORT"
-)
-_ONLY_THE_CONTAINER = (
-    "this release would not convert the {}, so the sidecar keeps its probes, mounts and user as"
-    " they are; follow the warning above, and upgrade again"
-)
 
 
 class Reinjection:
@@ -64,7 +45,11 @@ class Reinjection:
         may_be_edited = parts.checksum(self._pod, self._written) != self._written.sum
         decided = {*flags, *forget, *from_annotations(self._owner, self._original)}
         said: list[Note] = []
-        earlier = self._earlier | self._kept_liveness(decided, said)
+        earlier = dict(self._earlier)
+        if not self._written.version:
+            earlier |= old_defaults.carried_over(
+                self._pod, self._sidecar, self._written, decided, said
+            )
         if may_be_edited:
             earlier |= self._kept_sizes(decided, said)
         remembered = {name: each for name, each in earlier.items() if name not in forget}
@@ -72,49 +57,18 @@ class Reinjection:
         said_afresh: list[Note] = []
         new = Field(add_sidecar(self._original, self._owner, all_flags, said_afresh))
         warnings = [note for note in said_afresh if note.warning]
-        if not self._written.version and (dropped := self._dropped_probe(new, all_flags)):
-            notes += [*warnings, self._sidecar.warning(_ONLY_THE_CONTAINER.format(dropped.label))]
+        options = all_flags | from_annotations(self._owner, self._original)
+        if not self._written.version and (
+            refusal := old_defaults.dropped_probe(
+                self._pod, self._sidecar, self._written, new, options
+            )
+        ):
+            notes += [*warnings, refusal]
             raise UncertainError
         notes += [*said, *warnings]
-        if not self._written.version and "target" not in decided and self._had_grpc_handler():
-            notes.append(Note(self._sidecar.path, _POD_ADDRESS, warning=True, common=True))
         if may_be_edited and (lost := self._lost_edits(new, earlier)):
             notes.append(self._lost_edits_warning(lost))
         return self._with_mounted_volumes(new)
-
-    def _kept_liveness(self, decided: set[str], notes: list[Note]) -> InjectOptions:
-        """Earlier releases converted liveness by default, so their record has no flag for it."""
-        if self._written.version or "keep-liveness" in {*decided, *self._earlier}:
-            return {}
-        if not answers_liveness(self._sidecar, self._pod["spec"]):
-            return {}
-        notes.append(Note(self._sidecar.path, _STILL_CONVERTED, common=True))
-        return {"keep-liveness": False}
-
-    def _dropped_probe(self, new: Field, flags: InjectOptions) -> Site | None:
-        """A probe that asks the sidecar, and that would cease to though nobody asked for that.
-
-        Its original may no longer work: the tool may have been taken out of the app's image.
-        """
-        options = flags | from_annotations(self._owner, self._original)
-        if not options.get("inject", True):
-            return None
-        sidecar = find_sidecar(new["spec"])
-        still = {site.label for site in sites_asking(sidecar, new["spec"])} if sidecar else set()
-        for site in sites_asking(self._sidecar, self._pod["spec"]):
-            is_given_back = (
-                site.probe is Probe.LIVENESS and options.get("keep-liveness") is not False
-            )
-            original = self._written.probes.get(site.name, {}).get(site.probe, {})
-            spoke_grpc = mentions_tool(Field(original)["exec"]["command"]) or "grpc" in original
-            is_wanted = spoke_grpc or "probes" in options
-            if is_wanted and not is_given_back and site.label not in still:
-                return site
-        return None
-
-    def _had_grpc_handler(self) -> bool:
-        originals = self._written.probes.values()
-        return any("grpc" in handler for probes in originals for handler in probes.values())
 
     def _kept_sizes(self, decided: set[str], notes: list[Note]) -> InjectOptions:
         """Those that were set by hand, unless a flag or an annotation now says otherwise."""
@@ -166,10 +120,9 @@ class Reinjection:
         found = parts.written_parts(pod, self._written)
         if self._written.version:
             return found
-        # An earlier release wrote localhost where this one writes the pod's address.
-        return {
-            name: with_stand_in(json.dumps(part, sort_keys=True)) for name, part in found.items()
-        }
+        # An earlier release wrote localhost where this one writes "$(POD_IP)", in quotes.
+        texts = {name: json.dumps(part, sort_keys=True) for name, part in found.items()}
+        return {name: with_stand_in(text).replace('\\"', "") for name, text in texts.items()}
 
     def _with_mounted_volumes(self, new: Field) -> Any:
         """A volume that the sidecar no longer needs stays, if the app has come to mount it."""

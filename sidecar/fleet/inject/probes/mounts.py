@@ -18,6 +18,9 @@ from sidecar.fleet.kubernetes.fields import Field, UncertainError
 from sidecar.fleet.rules import POD_IP_VARIABLE, PREFIX, TOKEN_DIRECTORY, TOKEN_MENTION
 from sidecar.parsing.text import quote
 
+ACCOUNT_VOLUME = "kube-api-access-"
+"""Begins the name of the token's volume, which the API server gives to a pod."""
+
 # A mount over or inside one of these would hide the sidecar's program, or block a mount of its own.
 _RESERVED = (
     *("/bin", "/lib", "/lib64", "/usr", "/opt/sidecar", DIRECTORY),
@@ -88,7 +91,8 @@ class Access:
                 raise UncertainError(f"{quote(path)} is relative to a directory that is not known")
             path = posixpath.join(directory, path)
         path = "/" + posixpath.normpath(path).lstrip("/")
-        if (mount := mount_of(path, container)) is not None:
+        mount = mount_of(path, container)
+        if mount is not None and not mount["name"].text().startswith(ACCOUNT_VOLUME):
             path = self._lend(file._replace(path=path), mount, container, movable)
         elif not self._is_of_service_account(path):
             raise UncertainError(
