@@ -1,5 +1,6 @@
 """From a check's spec to a check that can run."""
 
+import asyncio
 import importlib
 from functools import partial
 
@@ -30,7 +31,7 @@ def build_check(spec: CheckSpec, resources: Resources) -> Check:
                 return NO_CREDENTIALS.because(each.why_unusable())
         return await check(timeout)
 
-    return Guard(
+    guard = Guard(
         run,
         spec.timing.timeout,
         partial(resources.credentials.secrets, kind),
@@ -38,3 +39,15 @@ def build_check(spec: CheckSpec, resources: Resources) -> Check:
         resources.cpu_waits,
         runs_a_command=isinstance(kind, ExecSpec),
     )
+    return partial(_staggered, guard, resources.starting)
+
+
+async def _staggered(check: Check, starting: asyncio.Semaphore) -> Observation:
+    """Runs that are due together begin a few at a time. None waits for another to end.
+
+    In step, a hundred runs would all shake hands in one iteration of the event loop. That would
+    take some tenths of a second, in which no timer fires and no probe is answered.
+    """
+    async with starting:
+        await asyncio.sleep(0)
+    return await check()

@@ -21,7 +21,8 @@ class Check:
     def __init__(self, spec: GrpcSpec, resources: Resources) -> None:
         self._spec = spec
         self._credentials = resources.credentials
-        self._dialer = Dialer(spec.peer)
+        # gRPC's own clients just close a plaintext connection, so its servers expect no more.
+        self._dialer = Dialer(spec.peer, waits_for_goodbye=spec.peer.tls is not None)
         self._method = None
         if spec.method is not None:
             from sidecar.checks.method.call import MethodCall  # only a method pays for it

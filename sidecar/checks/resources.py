@@ -1,5 +1,6 @@
 """What the checks of one sidecar share."""
 
+import asyncio
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -20,5 +21,7 @@ class Resources:
     starvation: Starvation = field(default_factory=Starvation)
     cpu_waits: CpuWaits = field(default_factory=CpuWaits)
     worker: Worker = field(default_factory=Worker)
+    starting: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(2))
+    """Held by a run for one iteration of the event loop, before it begins."""
     schema_sources: "dict[int, SchemaSource]" = field(default_factory=dict)
     """By the number that `ReadLimits` gives each."""

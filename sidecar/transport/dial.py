@@ -26,10 +26,13 @@ _SILENCE = 1.0
 
 
 class Dialer:
-    """Each check has its own, so that no lookup waits for another check's."""
+    """Each check has its own, so that no lookup waits for another check's.
 
-    def __init__(self, peer: Peer) -> None:
-        self._peer = peer
+    Without `waits_for_goodbye`, a connection is simply closed, which the app may see as a reset.
+    """
+
+    def __init__(self, peer: Peer, *, waits_for_goodbye: bool = True) -> None:
+        self._peer, self._waits_for_goodbye = peer, waits_for_goodbye
         self._known = _without_lookup(peer.address)
         self._lookup = SingleFlightThread(_look_up)
 
@@ -84,19 +87,20 @@ class Dialer:
         self, stream: Stream, client: ClientContext | None, deadline: float, talk: Talk[T]
     ) -> T | Observation:
         try:
-            async with asyncio.timeout_at(deadline):
-                secured = client is None or await stream.start_tls(client, self._peer.server_name)
+            if client is not None:
+                async with asyncio.timeout_at(deadline):
+                    if not await stream.start_tls(client, self._peer.server_name):
+                        return stream.refusal() or faults.CLOSED
         except TimeoutError:
             return faults.FROZEN
-        if not secured:
-            return stream.refusal() or faults.CLOSED
         try:
             result = await talk(stream, deadline)
         except faults.TunnelRefusedError:
             return faults.TUNNEL_REFUSED
         if isinstance(result, Observation) and result.reason is not Reason.SERVING:
             result = stream.refusal() or result
-        await stream.finish(min(deadline, asyncio.get_running_loop().time() + _GOODBYE))
+        if self._waits_for_goodbye:
+            await stream.finish(min(deadline, asyncio.get_running_loop().time() + _GOODBYE))
         return result
 
 

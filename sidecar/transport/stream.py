@@ -40,7 +40,8 @@ class Stream:
         self.tls.decrypt(b"")
         while not (self.tls.established or self._ended):
             await self.send(b"")
-            self._early = await self._read()
+            await readable(self.sock)
+            self._early = self._read()
         objection = None
         if self.tls.established and client.objection is not None:
             objection = client.objection(self.tls.session, server_name)
@@ -53,16 +54,28 @@ class Stream:
 
     async def send(self, data: bytes) -> None:
         try:
-            await self._loop.sock_sendall(self.sock, self.tls.encrypt(data) if self.tls else data)
+            await self._loop.sock_sendall(self.sock, self.encode(data))
         except OSError:
             return  # the next read tells why, and may yet find the app's TLS alert
+
+    def encode(self, data: bytes) -> bytes:
+        """What to write to `sock` for `data`. Raises ssl.SSLError if TLS has failed."""
+        return self.tls.encrypt(data) if self.tls else data
 
     async def receive(self) -> bytes:
         """The next bytes, or none at the end."""
         data, self._early = self._early, b""
         while not (data or self._ended):
-            data = await self._read()
+            await readable(self.sock)  # which always yields, so that a flood cannot starve the loop
+            data = self._read()
         return data
+
+    def receive_now(self) -> tuple[bytes, bool]:
+        """The bytes that have come, which may be none, and whether they are the last."""
+        data, self._early = self._early, b""
+        if not (data or self._ended):
+            data = self._read()
+        return data, self._ended
 
     def refusal(self) -> Observation | None:
         """The fault, if TLS was refused.
@@ -89,9 +102,9 @@ class Stream:
                     if not await self._loop.sock_recv(self.sock, CHUNK):
                         break
 
-    async def _read(self) -> bytes:
+    def _read(self) -> bytes:
         try:
-            data = await receive(self.sock)
+            data = self.sock.recv(CHUNK)
             if data:
                 self.answered = True
             else:
@@ -99,6 +112,8 @@ class Stream:
             if data and self.tls is not None:
                 data = self.tls.decrypt(data)
                 self._ended = self.tls.closed
+        except BlockingIOError:
+            return b""
         except OSError as error:  # ssl.SSLError is one
             if faults.is_ours(error):
                 raise
@@ -106,11 +121,3 @@ class Stream:
         if data:
             self._heard = True
         return data
-
-
-async def receive(sock: socket.socket) -> bytes:
-    """Unlike `loop.sock_recv` it always yields, so that a flood cannot starve the loop."""
-    while True:
-        await readable(sock)
-        with suppress(BlockingIOError):
-            return sock.recv(CHUNK)

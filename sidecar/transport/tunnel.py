@@ -31,12 +31,12 @@ import os
 import socket
 import struct
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 
 from sidecar.parsing.address import UnixAddress
-from sidecar.process.readable import readable
+from sidecar.transport.copier import Copier
 from sidecar.transport.faults import TunnelRefusedError
-from sidecar.transport.stream import Stream, receive
+from sidecar.transport.stream import CHUNK, Stream
 
 _CREDENTIALS = struct.Struct("iII")
 
@@ -50,58 +50,84 @@ async def tunnel(
     The library is given what `incoming` makes of the app's bytes.
     """
     address = UnixAddress(f"grpc-health-sidecar-{os.urandom(16).hex()}", abstract=True)
-    with socket.socket(socket.AF_UNIX) as listening:
-        listening.setblocking(False)
+    with socket.socket(socket.AF_UNIX, socket.SOCK_STREAM | socket.SOCK_NONBLOCK) as listening:
         listening.bind(address.sockaddr)
         listening.listen()
-        carrier = asyncio.create_task(_carry(listening, stream, incoming))
+        opened = _Tunnel(listening, stream, incoming)
         try:
             yield address
         finally:
-            carrier.cancel()
-            await asyncio.wait([carrier])
-            if not carrier.cancelled():
-                carrier.result()  # the sidecar's own fault, whatever the library made of it
+            opened.close()
+            if opened.failure is not None:
+                raise opened.failure  # the sidecar's own fault, whatever the library made of it
 
 
-async def _carry(
-    listening: socket.socket, stream: Stream, incoming: Callable[[bytes], bytes]
-) -> None:
-    with await _admit(listening) as library:
-        listening.close()
-        to_the_app = asyncio.create_task(_copy_to_the_app(library, stream))
+class _Tunnel:
+    """It works in the event loop's callbacks, since tasks would cost each run a third more CPU."""
+
+    def __init__(
+        self, listening: socket.socket, stream: Stream, incoming: Callable[[bytes], bytes]
+    ) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._listening, self._stream, self._incoming = listening, stream, incoming
+        self._library: socket.socket | None = None
+        self._copiers: list[Copier] = []
+        self.failure: Exception | None = None
+        self._is_listening = True
+        self._loop.add_reader(listening.fileno(), self._accept)
+
+    def close(self) -> None:
+        self._stop_listening()
+        while self._copiers:
+            self._copiers.pop().stop()
+        if self._library is not None:
+            self._library.close()
+
+    def _stop_listening(self) -> None:
+        if self._is_listening:
+            self._is_listening = False
+            self._loop.remove_reader(self._listening.fileno())
+            self._listening.close()
+
+    def _accept(self) -> None:
         try:
-            while data := await stream.receive():
-                await asyncio.get_running_loop().sock_sendall(library, incoming(data))
-        except ConnectionError:
-            pass  # the library has what it wanted
-        finally:
-            to_the_app.cancel()
-            await asyncio.wait([to_the_app])
-            if not to_the_app.cancelled():
-                to_the_app.result()  # or an app that was never sent its request would get the blame
-
-
-async def _admit(listening: socket.socket) -> socket.socket:
-    """The first connection from this process. Raises TunnelRefusedError if only others came."""
-    has_refused = False
-    while True:
-        # Not loop.sock_accept, which drops the connection if it is cancelled at the wrong moment.
-        try:
-            await readable(listening)
-        except asyncio.CancelledError:  # the run has ended
-            if has_refused:
-                raise TunnelRefusedError from None
-            raise
-        try:
-            caller, _ = listening.accept()
+            caller, _ = self._listening.accept()
         except BlockingIOError:
-            continue
-        if _is_this_process(caller):
-            caller.setblocking(False)
-            return caller
-        caller.close()
-        has_refused = True
+            return
+        except OSError as error:
+            self._end(error)
+            return
+        if not _is_this_process(caller):
+            caller.close()
+            self.failure = TunnelRefusedError()  # unless the library still comes
+            return
+        caller.setblocking(False)
+        self._library, self.failure = caller, None
+        self._stop_listening()
+        self._copiers = [
+            Copier(self._stream.sock, self._from_the_app, caller, self._end),
+            Copier(caller, self._from_the_library, self._stream.sock, self._end_of_requests),
+        ]
+        for copier in self._copiers:  # which is emptied if the first ends the tunnel
+            copier.start()
+
+    def _from_the_app(self) -> tuple[bytes, bool]:
+        data, is_last = self._stream.receive_now()
+        return self._incoming(data), is_last
+
+    def _from_the_library(self) -> tuple[bytes, bool]:
+        assert self._library is not None
+        data = self._library.recv(CHUNK)
+        return self._stream.encode(data), not data
+
+    def _end(self, failure: Exception | None) -> None:
+        self.failure = self.failure or failure
+        self.close()
+
+    def _end_of_requests(self, failure: Exception | None) -> None:
+        """An app that takes no more may still have sent an answer, or a TLS alert."""
+        if failure is not None:
+            self._end(failure)
 
 
 def _is_this_process(caller: socket.socket) -> bool:
@@ -109,9 +135,3 @@ def _is_this_process(caller: socket.socket) -> bool:
     credentials = caller.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
     caller_id, _user, _group = _CREDENTIALS.unpack(credentials)
     return caller_id == os.getpid() or os.path.exists(f"/proc/self/task/{caller_id}")
-
-
-async def _copy_to_the_app(library: socket.socket, stream: Stream) -> None:
-    with suppress(ConnectionError):
-        while data := await receive(library):
-            await stream.send(data)

@@ -127,7 +127,6 @@ async def test_a_silent_address_does_not_hold_up_the_next():
         endpoints = [(socket.AF_INET, each.getsockname()) for each in (full, live)]
         with (await asyncio.wait_for(connect(endpoints), 30)).sock as sock:
             assert sock.getpeername() == live.getsockname()
-        await asyncio.sleep(0)  # the first attempt ends
 
 
 def test_a_socket_file_that_is_gone_is_noticed(new_app, bridge, tmp_path):
