@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections import defaultdict
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -19,11 +20,10 @@ from tests.support.app import App
 from tests.support.pki import Authority
 from tests.support.processes import Process, free_port
 from tests.support.programs import program
-from tests.support.sidecar import PROBES, fetch
+from tests.support.sidecar import fetch
 from tests.support.spiffe_agent import Agent
 
-CONTENDERS = {
-    "sidecar": servers.sidecar,
+PEERS = {
     "Go peer": servers.blackbox,
     "bare stack": servers.bare,
     "nginx": servers.nginx,
@@ -38,11 +38,11 @@ FLOODS = (
 START, IDLE, LOADED = "Exec to first 200, ms", "Resident at start, MiB", "Resident after load, MiB"
 
 
-def compare(directory, target, rounds, seconds):
+def compare(directory, target, contenders, rounds, seconds):
     """Each round runs every contender once, so that drift in the machine falls on all alike."""
     samples = defaultdict(lambda: defaultdict(list))
     for _ in range(rounds):
-        for name, start in CONTENDERS.items():
+        for name, start in contenders.items():
             with start(directory, target) as server:
                 samples[IDLE][name].append(server.mebibytes())
                 samples[CLOSE][name].append(server.load(seconds, close=True))
@@ -55,36 +55,6 @@ def compare(directory, target, rounds, seconds):
         figure: {name: median(values) for name, values in samples[figure].items()}
         for figure in (CLOSE, KEEP, IDLE, LOADED, START)
     }
-
-
-def millicores(directory, target, mtls, seconds):
-    """Of the whole process and of its event loop, for each way to time three probes in 10 s.
-
-    The sidecars run side by side, since they hardly use the machine.
-    """
-    schedules = {"no probes": [(), (), ()], "together": [PROBES, (), ()]}
-    schedules["spread out"] = [[path] for path in PROBES]  # so that each costs a run
-    schedules["spread out, with mTLS"] = schedules["spread out"]
-    with ExitStack() as stack:
-        running = {
-            name: stack.enter_context(
-                servers.sidecar(directory, *(mtls if "mTLS" in name else [target]))
-            )
-            for name in schedules
-        }
-        time.sleep(10 / 3)
-        before = {name: server.cpu_seconds() for name, server in running.items()}
-        started = time.monotonic()
-        for turn in range(3 * max(1, seconds // 10)):
-            for name, server in running.items():
-                for path in schedules[name][turn % 3]:
-                    fetch(server.port, path)
-                time.sleep(10 / 9)
-        scale = 1000 / (time.monotonic() - started)
-        return {
-            name: [scale * (b - a) for a, b in zip(before[name], each.cpu_seconds(), strict=True)]
-            for name, each in running.items()
-        }
 
 
 def checks_per_ttl(directory, app, seconds):
@@ -151,35 +121,47 @@ def features(directory, stack, runs):
         yield [name, *sizes]
 
 
-def peaks(directory, target):
+def peaks(directory, target, commands):
     """In MiB: during the start, and under each flood."""
     cert, key = Authority(directory).issue()
     https = ("--listen-tls-cert", cert, "--listen-tls-key", key)
-    yield "The start, with the child that reads the settings", servers.peak_of_start(directory)
-    for flood in FLOODS:
+
+    def under(flood, command):
         flags = https if flood is floods.half_sent_heads_in_tls else ()
-        with servers.sidecar(directory, target, *flags) as server:
+        with servers.sidecar(directory, target, *flags, command=command) as server:
             flood(server.port, 4)
-            yield flood.__name__.replace("_", " ").capitalize(), server.mebibytes("VmHWM")
+            return server.mebibytes("VmHWM")
+
+    start = [servers.peak_of_start(directory, command) for command in commands]
+    yield "The start, with the child that reads the settings", start
+    for flood in FLOODS:
+        name = flood.__name__.replace("_", " ").capitalize()
+        yield name, [under(flood, command) for command in commands]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=5)
+    cpu.add_options(parser)
     parser.add_argument("--seconds", type=int, default=3, help="of each wrk run")
-    parser.add_argument("--idle-seconds", type=int, default=120, help="for the CPU figure")
     options = parser.parse_args()
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     processor = model[1] if model else platform.machine()
     print(f"{os.cpu_count()} cores of {processor}, Python {platform.python_version()}\n")
-    cpu.main(others=[])
+    with cpu.contenders(options) as commands:
+        cpu.main(options, commands)
+        measure_the_rest(options, commands)
+
+
+def measure_the_rest(options, commands):
+    sidecars = {name: partial(servers.sidecar, command=each) for name, each in commands.items()}
+    contenders = sidecars | PEERS
 
     with tempfile.TemporaryDirectory() as name, ExitStack() as stack:
         directory = Path(name)
         target = stack.enter_context(servers.go_app(directory))
-        medians = compare(directory, target, options.rounds, options.seconds)
+        medians = compare(directory, target, contenders, options.rounds, options.seconds)
         table(
-            ["Median", *CONTENDERS], [[f, *map(number, by.values())] for f, by in medians.items()]
+            ["Median", *contenders], [[f, *map(number, by.values())] for f, by in medians.items()]
         )
 
         app = App(directory / "app.log")
@@ -189,15 +171,6 @@ def main():
         sizes = {count: scale(directory, app, count) for count in (1, 10, 100)}
         head = ["Checks", "Uncached reply, ms", "Cached reply, us", "Resident, MiB"]
         table(head, [[str(count), *map(number, row)] for count, row in sizes.items()])
-
-        ca = Authority(directory)
-        secured = App(directory / "mtls.log", tls=ca.server(mutual=True))
-        stack.callback(secured.start().kill)
-        usage = millicores(
-            directory, target, [secured.address, *ca.client_flags()], options.idle_seconds
-        )
-        rows = [[name, *(f"{v:.2f}" for v in (a, b, a - b))] for name, (a, b) in usage.items()]
-        table(["Millicores", "In all", "Event loop", "gRPC's threads"], rows)
 
         def ratio(figure, other):
             return medians[figure]["sidecar"] / medians[figure][other]
@@ -213,7 +186,8 @@ def main():
         with ExitStack() as peers:
             rows = list(features(directory, peers, 10_000))
         table(["Resident MiB, with", "After 1,000 runs", "After 10,000 more"], rows)
-        table(["Peak", "MiB"], [[name, number(v)] for name, v in peaks(directory, target)])
+        highest = peaks(directory, target, commands.values())
+        table(["Peak, MiB", *commands], [[name, *map(number, row)] for name, row in highest])
 
 
 if __name__ == "__main__":

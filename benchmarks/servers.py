@@ -79,10 +79,10 @@ def sidecar(directory, target, *flags, command=COMMAND):
     return Server(directory, [command, *arguments], port, "/readyz")
 
 
-def peak_of_start(directory):
+def peak_of_start(directory, command):
     """In MiB. Parent and child share pages, so their proportional sizes are added up."""
     port, peak = free_port(), 0
-    process = Process([COMMAND, "--listen", f"127.0.0.1:{port}"], directory / "start.log")
+    process = Process([command, "--listen", f"127.0.0.1:{port}"], directory / "start.log")
     try:
         while not accepts(port):
             with suppress(OSError, TypeError):  # the child has just ended
