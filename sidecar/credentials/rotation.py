@@ -160,10 +160,14 @@ def read_file(file: File) -> File:
     if file.if_missing and not os.path.exists(file.path):
         raise FileError(file.setting, file.if_missing)
     try:
-        if not stat.S_ISREG(os.stat(file.path).st_mode):  # a pipe can be read only once
+        status = os.stat(file.path)
+        if not stat.S_ISREG(status.st_mode):  # a pipe can be read only once
             raise file.error("is not a regular file")
         with open(file.path, "rb") as stream:
-            data = stream.read(file.max_bytes + 1)
+            # Every run reads its files, and a buffer for the largest allowed is costly to make.
+            data = stream.read(min(status.st_size, file.max_bytes) + 1)
+            if len(data) > status.st_size:  # it has grown, or it does not state its size
+                data += stream.read(file.max_bytes + 1 - len(data))
     except PermissionError:
         user = f"user {os.geteuid()}, group {os.getegid()}"
         raise file.error(f"cannot be read: permission denied for {user}") from None

@@ -32,6 +32,7 @@ def main(arguments: Sequence[str]) -> int:
     keep_the_heap_small()
     gc.disable()  # imports make little garbage, and searching it is a tenth of the start
     config, dry_run = read_settings(arguments, meanwhile=_import_the_bridge)
+    gc.freeze()  # or the first collection would search them all the same
     gc.enable()
     configure_log(config.log_level, config.log_format)
     asyncio.run(_dry_run(config) if dry_run else _serve(config))
