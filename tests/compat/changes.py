@@ -52,6 +52,16 @@ def upgraded(release, names):
 
 UPGRADED = ["v[23] > injected > upgraded"]
 
+
+def admitted(release, values, names):
+    """The places of these pods of a release, as the policy admits them with a file of values."""
+    return [f"{release} > policy > {values}.yaml > {name}" for name in names.split()]
+
+
+ADMITTED = ["v[23] > policy"]
+KEPT_LIVENESS = admitted("v[23]", "defaults", "plain guaranteed")
+NOW_SKIPPED = admitted("v3", "*", "lent-files") + admitted("v3", "defaults", "short-liveness")
+
 CHANGES = [
     # 0.3.0 raised the default CPU request. The stored inputs that are not named here have a request
     # or a limit of their own, or none at all, and keep it.
@@ -61,7 +71,6 @@ CHANGES = [
                 "v[12] > values > defaults.yaml",
                 "v2 > values > methods.yaml",
                 "v2 > injected > upgraded > plain",
-                "v2 > policy > defaults.yaml > plain",
             ],
             SIDECAR_CPU,
         ),
@@ -74,7 +83,6 @@ CHANGES = [
                 "v2 > injected > upgraded > mtls",
                 "v2 > injected > upgraded > balanced",
                 "v2 > injected > upgraded > kept-liveness",
-                "v2 > policy > keep-liveness.yaml > plain",
             ],
             SIDECAR_CPU,
         ),
@@ -158,6 +166,64 @@ CHANGES = [
         under(upgraded("v3", "lent-claim"), "sidecar > volumeMounts > pki > mountPath"),
         became("/data", "/data/pki"),
     ),
+    # The policy's sidecar has the new requests and probes too, and its checks are in a variable.
+    Change(
+        under(
+            admitted("v3", "*", "listed-probes") + admitted("v3", "canary", "plain short-liveness"),
+            SIDECAR_CPU,
+        ),
+        became("100m", rules.CPU_REQUEST),
+    ),
+    Change(
+        under(admitted("v3", "*", "more-checks sleeping"), SIDECAR_CPU),
+        became("25m", rules.CPU_REQUEST_WITHOUT_LIVENESS),
+    ),
+    Change(under(ADMITTED, "sidecar > resources > requests > memory"), became("56Mi", "64Mi")),
+    Change(under(ADMITTED, "> grpc-health-sidecar > startupProbe"), is_gone),
+    Change(under(ADMITTED, "sidecar > livenessProbe > periodSeconds"), became(2, 10)),
+    Change(under(ADMITTED, "sidecar > livenessProbe > timeoutSeconds"), became(2, 5)),
+    Change(under(ADMITTED, "> grpc-health-sidecar-config"), is_gone),
+    # Its `grpc:` probes ask the pod's address. These pods' other probes do not.
+    Change(
+        under(
+            [
+                *admitted("v2", "*", "annotated"),
+                "v2 > policy > * > plain > settings > checks > app.readiness",
+                *admitted("v3", "*", "plain guaranteed more-checks sleeping"),
+            ],
+            "target",
+            "authority",
+        ),
+        became("localhost:7000", f"{POD_IP}:7000"),
+    ),
+    # Where it converts liveness, the probe waits for 50 s.
+    Change(
+        under(
+            admitted("v2", "*", "annotated")
+            + admitted("v2", "everything", "plain")
+            + admitted("v3", "canary", "plain guaranteed"),
+            "app > livenessProbe > failureThreshold",
+        ),
+        became(3, 6),
+    ),
+    Change(
+        under(admitted("v3", "canary", "short-liveness"), "app > livenessProbe > failureThreshold"),
+        became(3, 51),
+    ),
+    # Values with no keepLiveness now leave liveness as written. The other checks answer /healthz.
+    Change(under(KEPT_LIVENESS, "app > livenessProbe > httpGet", "> app.liveness"), is_gone),
+    Change(
+        under(KEPT_LIVENESS, "check names"), lambda recorded, now: recorded == f"{now} app.liveness"
+    ),
+    Change(under(KEPT_LIVENESS, "> liveness-require"), became(None, "responding")),
+    Change(under(KEPT_LIVENESS, SIDECAR_CPU), became("100m", rules.CPU_REQUEST_WITHOUT_LIVENESS)),
+    # It skips a pod whose probe names TLS files, and one whose only probe it now keeps.
+    Change(
+        under(NOW_SKIPPED, "/present", "httpGet", "lifecycle", "initContainers", "spec > volumes"),
+        is_gone,
+    ),
+    Change(under(NOW_SKIPPED, "settings"), lambda _, now: now is None),
+    Change(under(NOW_SKIPPED, "terminationGracePeriodSeconds"), became(35, 30)),
     # An alert may be worked out in another way, but from the same release's series.
     Change(
         ["* > values > * > PrometheusRule > * > expr"],

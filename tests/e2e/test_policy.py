@@ -5,6 +5,7 @@ What it makes of each kind of pod is in tests/interop/test_ways_in.py.
 
 import pytest
 
+from sidecar.fleet import rules
 from tests.e2e.cluster import APP, SIDECAR, labelled
 from tests.e2e.policies import install_policy, wait_until_it_gives
 from tests.fleet.inject.manifests import grpc, pod, workload
@@ -42,6 +43,8 @@ server.wait_for_termination()
 """A KServe server that is ready while the demo app is SERVING."""
 
 WORKLOADS = ("plain", "mtls-exec", "mtls-annotated", "only-tcp", "no-probes", "method")
+"""In each, liveness asks the sidecar too."""
+CONVERTS_LIVENESS = {"keep-liveness": "false"}
 
 
 @pytest.fixture(scope="module")
@@ -70,7 +73,7 @@ def workloads(namespace, demo, tmp_path_factory):
         *("grpc_health_probe", "-v", "-addr=localhost:50051", "-tls", "-tls-ca-cert=/tls/ca.crt"),
         *("-tls-client-cert=/tls/tls.crt", "-tls-client-key=/tls/tls.key"),
     ]
-    timing = {"periodSeconds": 2, "timeoutSeconds": 3}
+    timing = {"periodSeconds": 3, "timeoutSeconds": 10}
     lenient = timing | {"failureThreshold": 30}
 
     def probes(handler):
@@ -79,21 +82,27 @@ def workloads(namespace, demo, tmp_path_factory):
     def plaintext(fields, **annotations):
         return workload("Deployment", demo(APP, **fields), annotations=annotations, **BRIEF)
 
+    with_files = probes({"exec": {"command": command}})
     secrets = {"ca-secret": "tls", "client-certificate-secret": "tls"}
     model = demo("model", command=["/opt/sidecar/bin/python", "-c", MODEL_SERVER], args=[])
     found = {
-        "plain": plaintext(PROBES),
-        "mtls-exec": mtls_workload(demo, probes({"exec": {"command": command}})),
+        "plain": plaintext(PROBES, **CONVERTS_LIVENESS),
+        "mtls-files": mtls_workload(demo, with_files),
+        "mtls-exec": mtls_workload(demo, with_files, **secrets, **CONVERTS_LIVENESS),
         "mtls-annotated": mtls_workload(demo, PROBES, **secrets),
         "only-tcp": plaintext(
             probes({"tcpSocket": {"port": 50051}}), target=":50051", probes="readiness,liveness"
         ),
         "no-probes": plaintext({}, target=":50051", probes="startup,readiness,liveness"),
         "method": workload(
-            "Deployment", demo(APP, **PROBES), model, annotations={"checks": METHOD_CHECK}, **BRIEF
+            "Deployment",
+            demo(APP, **PROBES),
+            model,
+            annotations={"checks": METHOD_CHECK, **CONVERTS_LIVENESS},
+            **BRIEF,
         ),
     }
-    namespace.apply([labelled(name, found[name]) for name in WORKLOADS])
+    namespace.apply([labelled(name, each) for name, each in found.items()])
 
 
 @pytest.fixture(scope="module")
@@ -116,6 +125,31 @@ def test_it_is_unready_but_alive_while_not_serving(not_serving, name):
     running.wait(lambda: running.passes("liveness") > before, "liveness to pass")
     running.set_state("serving")
     assert (running.wait_ready().restarts(APP), running.restarts(SIDECAR)) == (0, 0)
+
+
+@pytest.mark.usefixtures("workloads")
+def test_a_pod_that_is_skipped_for_its_files_keeps_probes_that_work(namespace):
+    """mtls-exec is the same pod, after the way out."""
+    found = namespace.rolled_out("mtls-files").get()
+    assert found["metadata"]["labels"][rules.SKIPPED_LABEL] == "files"
+    assert "exec" in found["spec"]["containers"][0]["readinessProbe"]
+    namespace.kubectl("delete", "deployment", "mtls-files", "--wait=false")
+
+
+def test_a_debugging_copy_asks_what_its_original_does(namespace, demo, image):
+    """The copy has no annotation or label, and each container's probe names its own check."""
+    ports = ("--app-listen=:50061", "--control=localhost:50062")
+    second = demo("billing", *ports, readinessProbe=grpc(50061, periodSeconds=2))
+    original = pod(demo(APP, **PROBES), second, annotations=CONVERTS_LIVENESS, **BRIEF)
+    namespace.apply([labelled("original", original)])
+    keeping = ("--keep-liveness", "--keep-readiness", "--profile=restricted")
+    namespace.kubectl("debug", "original", "--copy-to=copy", f"--set-image={APP}={image}", *keeping)
+    namespace.kubectl("delete", "pod", "original", "--wait=false")
+    namespace.kubectl("label", "pod", "copy", "app=copy")
+    copy = namespace.pod(selector="app=copy").wait_ready()
+    assert rules.PREFIX not in str(copy.get()["metadata"])
+    assert "[+]app.liveness" in copy.ask("/healthz/app.liveness?verbose").text
+    namespace.kubectl("delete", "pod", "copy", "--wait=false")
 
 
 def test_a_mistake_inside_checks_shows_in_the_pod_s_status(namespace, demo):

@@ -168,7 +168,6 @@ CONVERTED = {
     "sizes": annotated(memory_limit="+0.2G", cpu_request="20m"),
     "a request above the default limit": annotated(memory_request="1Gi"),
     "empty pod-level resources": sharing({}, SIZES),
-    "pod-level limits": sharing({"limits": SIZES}),
     "a pod-level memory limit": sharing({"limits": {"memory": "1Gi"}}, SIZES),
     "a pod-level limit that is nearly used": sharing({"limits": {"memory": "150Mi"}}, SIZES),
     "a low pod-level limit": sharing({"limits": {"memory": "100Mi"}}, {"memory": "10Mi"}),

@@ -143,7 +143,8 @@ def meaning(found):
 
     def with_sources(value):
         """As text, in which a file is given by its volume and not by where that is mounted."""
-        text = repr(value)
+        # Checks share the room for replies evenly, and only `inject` merges checks that ask alike.
+        text = re.sub(r"ReadLimits\(.*?\)", "", repr(value))
         for mount in mounts:
             source = json.dumps([volumes[mount["name"]], mount.get("subPath")])
             text = text.replace(f"'{mount['mountPath']}", f"'{source}")
@@ -431,7 +432,6 @@ def test_the_sidecar_does_not_get_the_service_account_s_token(server):
         ("usual", "a pod-level memory limit", LOWER_REQUEST, None, "Burstable"),
         ("usual", "pod-level requests with room", LOWER_REQUEST, None, "Burstable"),
         ("usual", "pod-level requests with none", None, None, "Burstable"),
-        ("usual", "pod-level limits", LOWER_REQUEST, None, "Guaranteed"),
         ("usual", "requests, without liveness", LOWER_REQUEST, None, "Burstable"),
         ("usual", "requests, and liveness kept", LOWER_REQUEST, None, "Burstable"),
         ("usual", "a low CPU limit", "5m", "5m", "Burstable"),
@@ -449,6 +449,14 @@ def test_the_cpu_request(server, release, name, request_, limit, qos):
     resources = sidecar_of(found, "health" if release == "tuned" else charts.NAME)["resources"]
     cpu = [resources.get(side, {}).get("cpu") for side in ("requests", "limits")]
     assert (cpu, found["status"]["qosClass"]) == ([request_, limit], qos)
+
+
+def test_pod_level_limits_alone_keep_their_class_and_leave_room_for_a_request(server):
+    """Kubernetes has made them the pod's requests by then. `inject` comes before that."""
+    found = by_policy(server, table.sharing({"limits": table.SIZES}))
+    assert found["spec"]["resources"] == {"limits": table.SIZES, "requests": table.SIZES}
+    assert found["status"]["qosClass"] == "Guaranteed"
+    assert sidecar_of(found)["resources"]["requests"]["cpu"] == LOWER_REQUEST
 
 
 def sleeps(found):
