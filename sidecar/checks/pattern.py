@@ -7,6 +7,7 @@ takes up to 150 bytes for each character of the body, so it starts again in the 
 
 import asyncio
 import re
+import time
 from contextlib import suppress
 from functools import partial
 
@@ -18,6 +19,7 @@ from sidecar.transport.stream import EXPECTED
 
 MAX_SECONDS = 0.1
 _QUICK_SECONDS = 0.002
+_TRIES = 4
 _REST = 0.9
 """Seconds with no search, after one was cut off. Its result, `internal`, is never cached, so each
 request would otherwise take MAX_SECONDS of the CPU that all checks share."""
@@ -58,11 +60,20 @@ class Search:
         with suppress(TimeoutError):
             return self._judge(body, _QUICK_SECONDS, concurrent=False)
         try:
-            search = partial(self._judge, body, MAX_SECONDS, concurrent=True)
-            return await self._worker.run(search, deadline - clock())
+            return await self._worker.run(partial(self._judge_patiently, body), deadline - clock())
         except (TimeoutError, BusyError):
             self._rested_at = clock() + _REST
             return _TOO_COSTLY
+
+    def _judge_patiently(self, body: bytes) -> Observation:
+        """`regex` counts the CPU time of all threads, so it may stop for other checks' work."""
+        began = time.thread_time()
+        for _ in range(_TRIES):
+            with suppress(TimeoutError):
+                return self._judge(body, MAX_SECONDS, concurrent=True)
+            if time.thread_time() - began > MAX_SECONDS * 3 / 4:
+                break
+        raise TimeoutError
 
     def _judge(self, body: bytes, seconds: float, *, concurrent: bool) -> Observation:
         text = body.decode(errors="replace")

@@ -121,14 +121,54 @@ def test_a_mistake_that_an_earlier_release_started_with_fails_only_its_check(sha
     mistakes = {
         "expect: {mode: ON}, expect-not: {mode: ON}": "no reply can meet both",
         "expect-not: {private: ''}": "hidden.Private of private is missing",
+        "expect-not: {spare: {}}": "could mean that the message is set",
     }
     given = f"method: shop.Shop/Echo, protoset: {protoset(shared.directory, imports=False)}"
     checks = [f"{given}, {keys}" for keys in (*mistakes, "expect: {ready: no}")]
     sidecar = serve(*config(shared, shop.address, *checks), "--liveness-require=serving")
-    assert reasons(sidecar) == ["unimplemented", "unimplemented", "serving"]
+    assert reasons(sidecar) == ["unimplemented"] * len(mistakes) + ["serving"]
     assert sidecar.statuses() == (200, 503, 503)
     for index, says in enumerate(mistakes.values()):
         assert says in line_of(sidecar, index)
+
+
+@pytest.mark.parametrize(
+    ("check", "says"),
+    [
+        ("GIVEN, expect: {mode: ON}, expect-not: {mode: ON}", "no reply can meet both"),
+        ("GIVEN, expect-not: {private: ''}", "hidden.Private of private is missing"),
+        ("GIVEN, expect-not: {spare: {}}", "could mean that the message is set"),
+        ("grpc: {method: a/B}, expect: {a: b}, expect-not: {a: b}", "forbids all that expect"),
+        (f"tcp: {{expect: {'x' * 65537}}}", "longer than the 64 KiB"),
+        ("exec: {command: [no-such-program]}", 'no program "no-such-program"'),
+    ],
+    ids=["contradiction", "missing-type", "ambiguity", "no-schema", "tcp", "exec"],
+)
+def test_a_dry_run_refuses_a_check_that_can_never_pass(shared, config_file, check, says):
+    given = f"method: shop.Shop/Echo, protoset: {protoset(shared.directory, imports=False)}"
+    check = check.replace("GIVEN", f"grpc: {{{given}}}")
+    path = config_file(f"checks: [{{name: a, probes: 'live,ready,startup', {check}}}]")
+    done = run_command("serve", "--dry-run", "--config", path)
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1), done
+    assert 'check "a" can never pass' in done.stderr
+    assert says in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "keys"),
+    [
+        ({"deadlocked": True}, "method: shop.Shop/Echo, expect: {ready: true}"),
+        ({"reflection": "none"}, "method: shop.Shop/Stall, expect: {ready: true}"),
+        ({}, "method: shop.Shop/Echo, request: {name: hang}, expect: {redy: true}"),
+        ({}, "method: shop.Shop/Stall, request: {ready: true}, expect: {ready: true}"),
+    ],
+    ids=["reflection-too", "no-reflection", "a-mistake", "after-its-reply"],
+)
+def test_a_handler_that_hangs_fails_liveness(shared, own_shop, serve, options, keys):
+    address = own_shop.start(**options).address
+    sidecar = serve(*config(shared, address, f"{keys}, timeout: 2s"))
+    sidecar.wait_reason("timeout", "/healthz")
+    assert sidecar.get("/healthz").status == 503
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,8 @@
 """Each example loads, and does what its comment says. etcd's is run in tests/interop."""
 
+from concurrent.futures import ThreadPoolExecutor
+
+import grpc
 import pytest
 
 from tests.support.examples import example
@@ -69,3 +72,31 @@ def test_redpanda_cluster(serve_example, web):
     assert sidecar.statuses() == (200, 503, 200)
     bodies[overview] = b'{"is_healthy": true}'
     assert sidecar.statuses() == (200, 200, 200)
+
+
+def test_csi(serve_example, tmp_path):
+    replies = {"now": b""}
+
+    def probe(request, context):
+        if replies["now"] is None:
+            context.abort(grpc.StatusCode.FAILED_PRECONDITION, "the disk is gone")
+        return replies["now"]
+
+    methods = {"Probe": grpc.unary_unary_rpc_method_handler(probe)}
+    handler = grpc.method_handlers_generic_handler("csi.v1.Identity", methods)
+    plugin = grpc.server(ThreadPoolExecutor(2), handlers=[handler])
+    plugin.add_insecure_port(f"unix://{tmp_path}/csi.sock")
+    plugin.start()
+    try:
+        sidecar = serve_example("csi.yaml", {"///csi": f"//{tmp_path}"})
+        unset, false, true = b"", b"\x0a\x00", b"\x0a\x02\x08\x01"
+        for reply, statuses in (
+            (unset, (200, 200, 200)),
+            (false, (200, 503, 200)),
+            (true, (200, 200, 200)),
+            (None, (503, 503, 503)),
+        ):
+            replies["now"] = reply
+            assert sidecar.statuses() == statuses
+    finally:
+        plugin.stop(None).wait()

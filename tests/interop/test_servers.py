@@ -41,6 +41,16 @@ def test_temporal_through_start_health_and_shutdown(spawn, serve, serve_checks, 
     assert "'default'" in by_reflection.log
     assert f"did you mean {frontend}/GetSystemInfo?" in by_reflection.log
 
+    # Its schema would not fit, if each of these checks counted by itself.
+    described = {"request": default, "expect": {"namespaceInfo.name": "default"}}
+    many = serve_checks(
+        {
+            f"c{n}": asking("DescribeNamespace", **described, **{"user-agent": f"c{n}"})
+            for n in range(16)
+        }
+    )
+    wait_for(lambda: many.get("/readyz").status == 200, lambda: many.log)
+
     temporal.signal(signal.SIGTERM)
     while temporal.running:  # probing all the while must not hold up its graceful stop
         sidecar.statuses()

@@ -13,6 +13,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from tests.soak.faults import FAULTS, restart_onto_bad_files
+from tests.soak.peak import MAX_PEAK_KIB
 from tests.soak.rig import Rig
 from tests.support.container import ISOLATE, USE_RESOLVER
 from tests.support.namespaces import unshare
@@ -20,7 +21,6 @@ from tests.support.processes import ROOT, Process, wait_for
 
 MAX_GROWTH_KIB = 3072
 """A flood can leave a few of Python's 1 MiB arenas in use, until a later one frees them."""
-MAX_PEAK_KIB = 80 * 1024
 MAX_LINES_A_MINUTE = 60
 ALARMING = re.compile(r"Traceback|\bERROR\b|a bug")  # a refused connection quotes SO_ERROR
 
@@ -92,6 +92,7 @@ def soak(rig, options):
 
     print(f"seed {options.seed}, {minutes:.1f} minutes, {len(lines)} log lines")
     print(f"{sum(rig.replies.values()):,} replies checked, {len(rig.violations)} wrong")
+    print(f"{rig.behind} were one probe behind, while the sidecar was starved of CPU")
     print(f"after the first round: {measured['requests']:,} requests, {measured['runs']:,} runs")
     print(", ".join(f"{name} {before[name]} -> {after[name]}" for name in before))
     print(f"peak {peak / 1024:.1f} MiB")

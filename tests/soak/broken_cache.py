@@ -4,6 +4,7 @@ import sys
 
 from sidecar import cli
 from sidecar.core.cache import Cache
+from sidecar.core.starvation import Starvation
 
 honest_answer = Cache.answer
 
@@ -17,4 +18,5 @@ def answer(self, probe):
 
 Cache.answer = answer
 Cache.prepare = lambda self, probe: None  # `observe` still starts a run when there is no answer
+Starvation.note = lambda self, cause: None  # which on a busy machine would excuse an old answer
 sys.exit(cli.main(sys.argv[2:]))

@@ -156,6 +156,13 @@ def large_replies(rig, subject, seconds):
         rig.expect(check, reason)
 
 
+def stuck_method(rig, subject, seconds):
+    """Its run goes on hanging through the next few faults."""
+    with rig.sidecar.connect() as sock:
+        sock.sendall(b"GET /readyz/stuck HTTP/1.0\r\n\r\n")
+        large_replies(rig, subject, seconds)
+
+
 def large_schemas(rig, subject, seconds):
     rig.sidecar.get(f"/readyz/{','.join(SCHEMAS)}")
     for check, reason in SCHEMAS.items():
@@ -202,6 +209,7 @@ FAULTS = {
     for fault in (
         *(not_serving, push_back, slow, busy, kill, restart, freeze),
         *(rotate_client, rotate_everything, stall, stall_while_the_app_fails, flood, junk, starve),
-        *(scrapes, pipelining, hang_a_file, wrong_token, large_replies, large_schemas, grpc_flood),
+        *(scrapes, pipelining, hang_a_file, wrong_token, grpc_flood),
+        *(large_replies, large_schemas, stuck_method),
     )
 }

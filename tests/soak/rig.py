@@ -2,7 +2,7 @@
 
 The sidecar also has hostile neighbours: checks for readiness alone, whose lookup hangs, whose
 pattern never ends, whose token is on a file that goes wrong from time to time, and whose method
-has a large reply or a large schema.
+hangs after its headers, or has a reply or a schema at the limit or just past it.
 """
 
 import http.client
@@ -22,15 +22,21 @@ from tests.support.shop import Shop
 from tests.support.sidecar import PROBES, Sidecar
 
 TIMEOUT = 0.8
+STARVED_WINDOW = 10.0
+"""A starved sidecar answers from its last run, which may have had extra time or a stall."""
 # One check of each app has the default TTL. The other's is short, to run up the count of runs.
 TTLS = {"usual": 1.0, "brief": 0.01}
+# The documented limits: 4 MiB of replies among eight method checks, and 4 MiB of schemas among
+# three servers. A part that Fill sends is three of the 20,000 values that are read.
+MAX_REPLY, MAX_SCHEMA, MAX_PARTS = (4 << 20) // 8, (4 << 20) // 3, 19_999 // 3
+LONGEST_NAME = MAX_REPLY - 6
 # Each method check's request, what it expects, and the reason that it must have.
 REPLIES = {
-    "flat": ({"name_bytes": 3 << 20}, {"ready": True}, "serving"),
-    "parts": ({"parts": 5000}, {"parts.is_up": True}, "serving"),
-    "many-parts": ({"parts": 150_000}, {"parts.is_up": True}, "unimplemented"),
-    "too-large": ({"name_bytes": 5 << 20}, {"ready": True}, "unimplemented"),
-    "empty-parts": ({"empty_parts": 1_500_000}, {"parts.is_up": True}, "unimplemented"),
+    "flat": ({"name_bytes": LONGEST_NAME}, {"ready": True, "name": "other"}, "not_serving"),
+    "parts": ({"parts": MAX_PARTS}, {"parts.is_up": True}, "serving"),
+    "many-parts": ({"parts": MAX_PARTS + 1}, {"parts.is_up": True}, "unimplemented"),
+    "too-large": ({"name_bytes": LONGEST_NAME + 1}, {"ready": True}, "unimplemented"),
+    "empty-parts": ({"empty_parts": MAX_REPLY // 2 - 1}, {"parts.is_up": True}, "unimplemented"),
 }
 SCHEMAS = {"large": "serving", "crowded": "unimplemented"}
 
@@ -62,7 +68,7 @@ class Rig:
             log = directory / f"shop-{reflection}.log"
             shop = Shop(lambda *command, log=log: Process(command, log), directory)
             stack.callback(shop.kill)
-            self.shops[reflection] = shop.start(reflection, schema_bytes=1 << 20)
+            self.shops[reflection] = shop.start(reflection, schema_bytes=MAX_SCHEMA)
         self._prefix = prefix
         self._arguments = ["--config", self._config(), "--listen", f"127.0.0.1:{free_port()}"]
         self._arguments += ["--grpc-listen", f"127.0.0.1:{free_port()}"]
@@ -74,6 +80,8 @@ class Rig:
         self.slowest = 0.0
         self.peak = 0
         self.violations = []
+        self.behind = 0
+        """The replies that were right only for a sidecar that is starved of CPU."""
         self.replies = dict.fromkeys(map("-".join, itertools.product(self.subjects, TTLS)), 0)
         self._stop, self._probers = threading.Event(), []
         stack.callback(self.stop_probing)
@@ -132,6 +140,8 @@ class Rig:
             neighbours[name] = self._filling("v1", request, expect)
         for name in SCHEMAS:
             neighbours[name] = self._filling(name, {}, {"ready": True})
+        stall = {"target": self.shops["v1"].address, "method": "shop.Shop/Stall"}
+        neighbours["stuck"] = {"grpc": stall, "timeout": 20}
         checks += [{"name": n, "probes": "readiness", **keys} for n, keys in neighbours.items()]
         path = self._directory / "config.json"
         path.write_text(json.dumps({"timeout": TIMEOUT, "wait-for-files": True, "checks": checks}))
@@ -173,5 +183,14 @@ class Rig:
         self.slowest = max(self.slowest, reply.answered - reply.asked)
         if reply.status is None and DOWN in self.outage.possible(reply.asked, reply.answered):
             return  # the sidecar was being restarted
-        if problem := violation(reply, self.subjects[name].truth, TTLS[kind] + TIMEOUT):
+        truth = self.subjects[name].truth
+        problem = violation(reply, truth, TTLS[kind] + TIMEOUT)
+        if problem and self._is_starved() and not violation(reply, truth, STARVED_WINDOW):
+            self.behind += 1
+        elif problem:
             self.violations.append((problem, reply))
+
+    def _is_starved(self):
+        """By its own account. A busy machine can bring that about, though no fault here does."""
+        log = self.sidecar.log
+        return log.rfind("is starved of CPU") > log.rfind("is no longer starved of CPU")

@@ -1,7 +1,8 @@
 """The evaluator against a naive model, over generated schemas, replies and expectations.
 
-The model shares no code with it. It reads replies as JSON, compares values as text, and tries
-every way of picking one element from each list.
+The model is written from the rules under "What an expectation means" in docs/checks.md, and shares
+no code with the evaluator. It reads replies as JSON, compares values as text, and tries every way
+of picking one element from each list.
 """
 
 import itertools
@@ -16,7 +17,7 @@ from google.protobuf import descriptor_pb2, descriptor_pool, json_format, messag
 from google.protobuf.message import DecodeError
 
 from sidecar.checks.method import outline, wire
-from sidecar.checks.method.mistakes import MistakeError
+from sidecar.checks.method.mistakes import AmbiguityError, MistakeError
 from sidecar.checks.method.query import Query
 from sidecar.checks.method.schema import Schema
 from sidecar.core.specs import Method
@@ -38,6 +39,7 @@ SCALARS = {
 STRUCT, VALUE = "google.protobuf.Struct", "google.protobuf.Value"
 MESSAGES = ["M0", "M1", "M2"]
 KEYS, JSON_SCALARS = ["j", "k"], [True, False, 1, "a", None]
+WRAPPERS = [each for each in SCALARS if each.endswith("Value")]
 NOTHING = object()
 
 
@@ -55,6 +57,7 @@ def new_schema(rng):
 
     schema = {name: [field(n) for n in range(1, 6)] for name in MESSAGES}
     schema["M0"].append(Field("f_6", "M1", "repeated"))
+    schema["M1"].append(Field("f_6", rng.choice(WRAPPERS), "single"))
     for fields in schema.values():
         fields.append(Field("f_7", "bool", "single"))  # so that every path can end
     return schema
@@ -109,52 +112,105 @@ def new_value(rng, schema, kind, depth):
     return reply
 
 
-def new_expectation(rng, schema, like):
+def new_expectation(rng, schema, like, *, forbidden, start="M0"):
     """A path and its value. The path often starts as `like` does."""
-    path, kind = [], "M0"
+    path, kind = [], start
     while kind in MESSAGES:
         shared = [each for each in schema[kind] if [each.name] == like[len(path) : len(path) + 1]]
         choices = schema[kind]
         if shared and shared[0].type not in SCALARS and rng.random() < 0.8:
             choices = shared
-        if len(path) >= 2:
+        if len(path) >= 2 or (start != "M0" and path):
             choices = [each for each in schema[kind] if each.type not in MESSAGES]
         field = rng.choice(choices)
         path += [field.name, rng.choice(KEYS)] if field.form == "map" else [field.name]
         kind = field.type
+        if field.form == "arm" and rng.random() < 0.4:
+            return path, IsSet()
+        if kind in MESSAGES and forbidden and rng.random() < 0.03:
+            return path, IsSet() if field.form == "arm" else Ambiguous()
+        if kind in MESSAGES and forbidden and rng.random() < 0.5:
+            return path, [new_mapping(rng, schema, kind) for _ in range(rng.choice([1, 1, 2]))]
+        if kind in MESSAGES and not forbidden and field.form == "repeated" and rng.random() < 0.1:
+            return path, [
+                Whole(f_7=rng.choice(["true", "false"])) for _ in range(rng.choice([1, 2]))
+            ]
     if kind not in SCALARS:
         path += rng.choices(KEYS, k=rng.randrange(1 if kind == STRUCT else 0, 3))
+        if forbidden and rng.random() < 0.3:
+            keys = rng.sample(KEYS, rng.choice([1, 2]))
+            return path, [Mapping({key: text_of(rng.choice(JSON_SCALARS)) for key in keys})]
     values = [text_of(each) for each in SCALARS.get(kind, JSON_SCALARS)]
     if rng.random() < 0.6:
         return path, rng.choice(values)
     return path, rng.choices(values, k=rng.randrange(0 if field.form == "repeated" else 1, 3))
 
 
+def new_mapping(rng, schema, kind):
+    parts = new_expectations(rng, schema, rng.choice([1, 2]), forbidden=True, start=kind)
+    return Mapping({".".join(path): value for path, value in parts})
+
+
+class IsSet(dict):
+    """{} for an arm of a oneof."""
+
+
+class Ambiguous(dict):
+    """{} for another message, under expect-not."""
+
+
+class Mapping(dict):
+    """In a list under expect-not."""
+
+
+class Whole(dict):
+    """A mapping in a list under expect. It has only the field f_7."""
+
+
 def text_of(value):
     return value if isinstance(value, str) else json.dumps(value)
 
 
-def with_defaults(schema, kind, reply, depth=4):
-    """The reply with everything that a path can find in it."""
-    if kind not in MESSAGES or depth == 0:
-        return reply
-    full = {}
-    an_arm_is_set = any(each.form == "arm" and each.name in reply for each in schema[kind])
-    for each in schema[kind]:
+class WithDefaults(dict):
+    """A message of the reply. `get` gives what a path finds in it."""
 
-        def filled(value, kind=each.type):
-            return with_defaults(schema, kind, value, depth - 1)
+    def __init__(self, schema, kind, sent):
+        super().__init__(sent)
+        self._schema, self._fields = schema, {each.name: each for each in schema[kind]}
 
-        if each.form == "repeated":
-            full[each.name] = [filled(value) for value in reply.get(each.name, [])]
-        elif each.form == "map":
-            full[each.name] = {k: filled(value) for k, value in reply.get(each.name, {}).items()}
-        elif each.name in reply:
-            full[each.name] = filled(reply[each.name])
-        elif not (each.form == "arm" and an_arm_is_set):
-            defaults = {name: values[0] for name, values in SCALARS.items()} | {VALUE: None}
-            full[each.name] = filled(defaults.get(each.type, {}))
-    return full
+    def get(self, name, _=None):
+        field = self._fields[name]
+
+        def held(value):
+            return (
+                WithDefaults(self._schema, field.type, value) if field.type in MESSAGES else value
+            )
+
+        if field.form == "repeated":
+            return [held(each) for each in super().get(name, [])]
+        if field.form == "map":
+            return {key: held(each) for key, each in super().get(name, {}).items()}
+        if name in self:
+            return held(self[name])
+        another_arm_is_set = field.form == "arm" and any(
+            self._fields[n].form == "arm" for n in self
+        )
+        if another_arm_is_set or field.type in WRAPPERS:
+            return NOTHING
+        defaults = {kind: values[0] for kind, values in SCALARS.items()} | {VALUE: None}
+        return held(defaults.get(field.type, {}))
+
+    def is_only(self, flag):
+        """Whether f_7 is `flag`, and every other field is unset."""
+
+        def is_unset(field):
+            if field.form in ("repeated", "map"):
+                return not self[field.name]
+            is_plain = field.form == "single" and "." not in field.type and field.type in SCALARS
+            return is_plain and self[field.name] == SCALARS[field.type][0]
+
+        others = [self._fields[name] for name in self if name != "f_7"]
+        return text_of(self.get("f_7")) == flag and all(map(is_unset, others))
 
 
 def look_up(reply, path, picks):
@@ -173,24 +229,53 @@ def every_pick(paths):
         yield dict(zip(prefixes, indexes, strict=True))
 
 
-def matches(found, written, *, whole):
+def is_there(reply, path, written, picks, *, forbidden):
+    """Whether what is written is found at the path."""
+    if isinstance(written, IsSet):
+        holder = look_up(reply, path[:-1], picks)
+        if isinstance(holder, list):
+            index = picks[tuple(path[:-1])]
+            holder = holder[index] if index < len(holder) else NOTHING
+        return holder is not NOTHING and path[-1] in holder
+    found = look_up(reply, path, picks)
     if found is NOTHING:
         return False
-    texts = [text_of(each) for each in (found if isinstance(found, list) else [found])]
-    if isinstance(found, list) and isinstance(written, list) and (whole or not written):
-        return texts == written
-    return bool(set(texts) & set(written if isinstance(written, list) else [written]))
+    if isinstance(found, list) and isinstance(written, list) and not (forbidden and written):
+        return len(found) == len(written) and all(map(is_same, written, found))
+    return any(is_same(value, each) for value in as_list(written) for each in as_list(found))
+
+
+def is_same(written, found):
+    if isinstance(written, Mapping):
+        return all(is_anywhere(found, key.split("."), value) for key, value in written.items())
+    if isinstance(written, Whole):
+        return found.is_only(written["f_7"])
+    return text_of(found) == written
+
+
+def is_anywhere(reply, path, written):
+    picks = every_pick([path])
+    return any(is_there(reply, path, written, each, forbidden=True) for each in picks)
+
+
+def as_list(value):
+    return value if isinstance(value, list) else [value]
 
 
 def model(reply, expect, forbid):
-    for path, written in forbid:
-        for picks in every_pick([path]):
-            if matches(look_up(reply, path, picks), written, whole=False):
-                return False
+    if any(is_anywhere(reply, path, written) for path, written in forbid):
+        return False
     return any(
-        all(matches(look_up(reply, path, picks), written, whole=True) for path, written in expect)
+        all(is_there(reply, path, written, picks, forbidden=False) for path, written in expect)
         for picks in every_pick([path for path, _ in expect])
     )
+
+
+def values_in(written):
+    yield written
+    if isinstance(written, dict | list):
+        for each in written.values() if isinstance(written, dict) else written:
+            yield from values_in(each)
 
 
 def as_written(rng, expectations):
@@ -215,11 +300,11 @@ def compiled(directory, schema):
     return Schema(outline.of_protoset(data)), reply
 
 
-def new_expectations(rng, schema, count):
+def new_expectations(rng, schema, count, **how):
     """No path is the start of another, or they could not be written as one mapping."""
     made = []
     for _ in range(count):
-        path, value = new_expectation(rng, schema, made[0][0] if made else ["f_6"])
+        path, value = new_expectation(rng, schema, made[0][0] if made else ["f_6"], **how)
         if not any(path[: len(other)] == other[: len(path)] for other, _ in made):
             made.append((path, value))
     return made
@@ -230,13 +315,18 @@ def test_the_evaluator_agrees_with_the_model(shared, seed):
     rng, results = random.Random(seed), Counter()
     schema = new_schema(rng)
     files, reply_class = compiled(shared.directory, schema)
-    replies = [new_value(rng, schema, "M0", 2) for _ in range(12)]
+    replies = [new_value(rng, schema, "M0", 2) for _ in range(10)]
+    replies += [{"f_6": [{"f_7": True}]}, {"f_6": [{}]}]
     encoded = [json_format.ParseDict(each, reply_class()).SerializeToString() for each in replies]
-    replies = [with_defaults(schema, "M0", each) for each in replies]
-    for _ in range(40):
-        expect = new_expectations(rng, schema, rng.choice([0, 1, 2, 2, 2]))
-        forbid = new_expectations(rng, schema, rng.choice([0, 0, 1, 2]))
+    replies = [WithDefaults(schema, "M0", each) for each in replies]
+    for _ in range(60):
+        expect = new_expectations(rng, schema, rng.choice([0, 0, 1, 2, 2]), forbidden=False)
+        forbid = new_expectations(rng, schema, rng.choice([0, 1, 1, 2]), forbidden=True)
         method = Method("shop.Shop/Get", {}, as_written(rng, expect), as_written(rng, forbid))
+        if any(isinstance(each, Ambiguous) for each in values_in(method.expect_not)):
+            with pytest.raises(AmbiguityError):
+                Query(method, files)
+            continue
         modelled = [model(each, expect, forbid) for each in replies]
         try:
             query = Query(method, files)
