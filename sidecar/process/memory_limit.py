@@ -13,8 +13,8 @@ from sidecar.process import cgroups
 
 MIB = 1024 * 1024
 
-HEADROOM = 16 * MIB
-"""For a full set of connections, and for `drain` or `status` run in the same container."""
+HEADROOM = 8 * MIB
+"""For a full set of connections, or for `drain` or `status` run in the same container."""
 
 
 def warning(root: Path = Path("/")) -> str | None:
@@ -27,7 +27,7 @@ def warning(root: Path = Path("/")) -> str | None:
     peak = re.search(r"^VmHWM:\s*(\d+) kB", status, re.MULTILINE)
     if limit is None or peak is None or limit >= (used := int(peak[1]) * 1024) + HEADROOM:
         return None
-    advised = max(128, (used + 2 * HEADROOM) // MIB)
+    advised = max(128, (used + 4 * HEADROOM) // MIB)
     return (
         f"the memory limit of {limit // MIB} MiB is too near the working set of {used // MIB} MiB,"
         f" so the sidecar may hang or be killed; raise the limit to {advised} MiB"
