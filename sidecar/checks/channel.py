@@ -82,7 +82,7 @@ def hold_core() -> grpc.aio.Channel:
     """A channel that never connects. Keep it open for as long as checks may run.
 
     With none open, gRPC's core shuts down after each call, and starting it again without a
-    spare descriptor aborts the process.
+    spare descriptor aborts the process: https://github.com/grpc/grpc/issues/6571
     """
     return grpc.aio.insecure_channel("unix-abstract:unused", _OPTIONS)
 

@@ -3,7 +3,7 @@
 A server ends an HTTP/2 connection with a GOAWAY frame, which holds an error code. grpcio 1.85 and
 1.86 abort the whole process on a code above 12 ("http2_status.h: UNREACHABLE CODE"), and no option
 prevents that. Real servers send such codes: 13 is HTTP_1_1_REQUIRED, and Apache httpd sends numbers
-of its own (https://github.com/grpc/grpc-java/issues/13031).
+of its own. grpc-java had the same fault: https://github.com/grpc/grpc-java/issues/13031
 
 So the app's bytes pass through this filter on their way to grpcio. It changes such a code to
 INTERNAL_ERROR, as RFC 9113 allows in section 7, and puts the real one at the start of the frame's

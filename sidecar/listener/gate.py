@@ -2,9 +2,10 @@
 
 Why it exists. The kubelet restarts the app if this port does not answer, so no other caller may
 use up the sidecar's memory, descriptors or time. aiohttp on asyncio's own server does not ensure
-that. It has no cap on connections, and keeps a half-sent request open for ever. asyncio accepts a
-whole backlog before any cap could act, takes 256 KiB for each TLS connection, and stops accepting
-for a second when it is out of descriptors. Neither can skip a PROXY header ahead of TLS.
+that. It has no cap on connections (https://github.com/aio-libs/aiohttp/issues/675), and keeps a
+half-sent request open for ever. asyncio accepts a whole backlog before any cap could act, takes
+256 KiB for each TLS connection, and stops accepting for a second when it is out of descriptors.
+Neither can skip a PROXY header ahead of TLS.
 
 How it works. The gate knows no HTTP. It accepts a socket and wraps it in a `Connection`, which
 reads the bytes and serves as the transport of an aiohttp protocol. Each connection tells the gate

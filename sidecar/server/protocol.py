@@ -108,6 +108,7 @@ class _Http(web.RequestHandler):
 
     No route takes a body, so a request ends at its first empty line, and one that announces a
     body is the connection's last. Whatever follows waits with the gate, under its deadlines.
+    aiohttp itself reads ahead of its answers: https://github.com/aio-libs/aiohttp/issues/1368
     """
 
     def __init__(

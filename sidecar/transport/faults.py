@@ -86,7 +86,7 @@ FORBIDDEN = Observation(
 TUNNEL_REFUSED = Observation(
     Reason.INTERNAL,
     "the sidecar did not recognise a connection from its own process",
-    "TLS and http checks need SO_PEERCRED and /proc to work as on Linux; try another runtime",
+    "gRPC and http checks need SO_PEERCRED and /proc to work as on Linux; try another runtime",
 )
 
 UNKNOWN_CA = Observation(

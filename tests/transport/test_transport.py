@@ -1,19 +1,23 @@
 """What goes wrong between a gRPC client and an app, and must not go wrong here."""
 
 import asyncio
+import itertools
+import json
 import os
 import signal
 import socket
 import subprocess
 import sys
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import sidecar as package
 from sidecar.checks.goaway import GoawayFilter
 from sidecar.transport.connect import connect
 from tests.support import peers
@@ -273,6 +277,28 @@ def test_fifty_slow_checks_are_all_in_flight_at_once(app, bridge):
         app.wait_count(50)
         app.set("*")
         assert asking.result().status == 200
+
+
+async def test_runs_that_are_due_together_leave_the_event_loop_free_in_between(config_file):
+    """A hundred TLS handshakes in one iteration would make every reply late."""
+    with socket.create_server(("127.0.0.1", 0), backlog=200) as server, ExitStack() as accepted:
+        server.setblocking(False)
+        address = f"127.0.0.1:{server.getsockname()[1]}"
+        checks = [
+            {"name": f"c{n}", "tcp": {"address": address, "send": f"{n}!"}} for n in range(50)
+        ]
+        config = config_file(json.dumps({"timeout": 10, "checks": checks}))
+        async with package.serve(config=config, listen="127.0.0.1:0") as running:
+            asking, per_iteration = asyncio.create_task(running.verdict()), Counter()
+            for iteration in itertools.count():
+                await asyncio.sleep(0)
+                with suppress(BlockingIOError):
+                    while accepted.enter_context(server.accept()[0]):
+                        per_iteration[iteration] += 1
+                if per_iteration.total() == 50 or asking.done():
+                    break
+            assert (await asking).ok
+    assert max(per_iteration.values()) < 10
 
 
 def test_a_caller_that_hangs_up_does_not_cancel_the_check(app, bridge):
