@@ -63,7 +63,7 @@ async def tunnel(
 
 
 class _Tunnel:
-    """It works in the event loop's callbacks, since tasks would cost each run a third more CPU."""
+    """It works in the event loop's callbacks, since a task for each direction costs more CPU."""
 
     def __init__(
         self, listening: socket.socket, stream: Stream, incoming: Callable[[bytes], bytes]
@@ -92,12 +92,13 @@ class _Tunnel:
     def _accept(self) -> None:
         try:
             caller, _ = self._listening.accept()
+            is_ours = _is_this_process(caller)
         except BlockingIOError:
             return
         except OSError as error:
             self._end(error)
             return
-        if not _is_this_process(caller):
+        if not is_ours:
             caller.close()
             self.failure = TunnelRefusedError()  # unless the library still comes
             return

@@ -287,7 +287,8 @@ async def test_runs_that_are_due_together_leave_the_event_loop_free_in_between(c
         checks = [
             {"name": f"c{n}", "tcp": {"address": address, "send": f"{n}!"}} for n in range(50)
         ]
-        config = config_file(json.dumps({"timeout": 10, "checks": checks}))
+        readiness_only = {"liveness-require": "none", "startup-require": "none"}
+        config = config_file(json.dumps({"timeout": 10, "checks": checks} | readiness_only))
         async with package.serve(config=config, listen="127.0.0.1:0") as running:
             asking, per_iteration = asyncio.create_task(running.verdict()), Counter()
             for iteration in itertools.count():
