@@ -1,4 +1,7 @@
-"""`drain`: signals the sidecar of this container. Light, since it shares that memory limit."""
+"""`drain`: signals the sidecar of this container.
+
+It imports only the standard library, because it runs within the sidecar's memory limit.
+"""
 
 import os
 import signal
@@ -11,17 +14,18 @@ from sidecar.parsing.flags import PROGRAM, Parser, checked
 
 _DESCRIPTION = """\
 Make the sidecar in this container fail readiness, so that traffic moves away while the
-app keeps serving. For preStop hooks and maintenance. It sends SIGUSR1, or SIGUSR2 to undo."""
+app keeps serving. Use it in a preStop hook, or before maintenance.
+It sends the sidecar SIGUSR1, or with --undo SIGUSR2."""
 
 
 def main(arguments: Sequence[str]) -> int:
     parser = Parser("drain", "[--undo] [--listen ADDRESS]", _DESCRIPTION)
-    parser.add_argument("--undo", action="store_true", help="end the draining")
+    parser.add_argument("--undo", action="store_true", help="let readiness pass again")
     parser.add_argument(
         "--listen",
         type=checked(parse_listen),
         metavar="ADDRESS",
-        help="where several sidecars run, pick the one on this port",
+        help="if several sidecars run here, the address of the one to drain",
     )
     options = parser.parse(arguments)
     found = discovery.find()

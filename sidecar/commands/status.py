@@ -1,4 +1,8 @@
-"""`status`: asks the running sidecar for one probe. Light, since a HEALTHCHECK runs it often."""
+"""`status`: asks the running sidecar for one probe.
+
+It imports only the standard library. A HEALTHCHECK runs it often, and a pod's postStart hook runs
+it beside the starting sidecar, within the same CPU request and memory limit.
+"""
 
 import argparse
 import os
@@ -60,8 +64,9 @@ def _parser() -> Parser:
     add = parser.add_argument
     add(
         "path", nargs="?", default="readiness", type=checked(_path), metavar="PROBE",
-        help="readiness (the default), liveness, startup, PROBE/CHECK for one check,"
-        " ping for the sidecar alone, or listening to see only that its port is open",
+        help="readiness (the default), liveness or startup. Add /CHECK to ask about one check."
+        " Two more leave the app out: ping passes if the sidecar answers, and listening passes"
+        " if its port is open",
     )  # fmt: skip
     add("--listen", type=checked(parse_listen), metavar="ADDRESS", help="where the sidecar listens")
     add(
@@ -70,16 +75,24 @@ def _parser() -> Parser:
     )  # fmt: skip
     add(
         "--timeout", type=checked(_timeout), default=10.0, metavar="DURATION",
-        help="for one answer (default: 10s)",
+        help="how long to wait for each answer (default: 10s)",
     )  # fmt: skip
     add(
         "--history", action="store_true",
-        help="print when the sidecar started, and the latest changes of the checks, instead",
+        help="instead of a probe, print when the sidecar started and how its checks last changed",
     )  # fmt: skip
-    add("--format", choices=["text", "json"], default="text", help="of the verdict")
-    add("--https", action="store_true", help="for an HTTPS sidecar outside this container")
-    add("--client-cert", metavar="FILE", help="for a sidecar with listen-tls-client-ca")
-    add("--client-key", metavar="FILE", help="its key")
+    add("--format", choices=["text", "json"], default="text", help="how to print the answer")
+    add(
+        "--https",
+        action="store_true",
+        help="use HTTPS; needed only for a sidecar outside this container",
+    )
+    add(
+        "--client-cert",
+        metavar="FILE",
+        help="the certificate to show to a sidecar that has listen-tls-client-ca",
+    )
+    add("--client-key", metavar="FILE", help="that certificate's key")
     return parser
 
 

@@ -65,7 +65,9 @@ def namespace(new_namespace):
 def test_no_call_fails_only_if_the_app_sleeps(namespace, demo, image, spawn, tmp_path, sleep):
     ring = namespace.name
     namespace.kubectl("label", "namespace", ring, f"{charts.NAME}/inject={ring}")
-    namespace.install(ring, {"preStopSleepSeconds": sleep}, charts.POLICY, ring=ring)
+    namespace.install(
+        ring, {"preStopSleepSeconds": sleep}, charts.POLICY, ring=ring, preflight=False
+    )
     wait_until_it_gives(namespace, demo, image)
     app = demo(APP, readinessProbe=grpc(50051, periodSeconds=1, timeoutSeconds=3))
     deployment = labelled("shop", workload("Deployment", app))
