@@ -69,7 +69,7 @@ appContainers: {}
 preStopSleepSeconds: 0
 
 # How long the sidecar may take to start. The containers after it wait until it answers.
-startSeconds: 180
+startSeconds: 300
 
 # The kubelet's probe of the sidecar. It asks /ping, which does not depend on the app.
 sidecarProbes:

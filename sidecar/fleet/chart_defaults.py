@@ -3,7 +3,7 @@
 from typing import Any
 
 CPU_LIMIT = "100m"
-START_COMMAND = ["grpc-health-sidecar", "status", "ping", "--wait=180s"]
+START_COMMAND = ["grpc-health-sidecar", "status", "ping", "--wait=300s"]
 RESOURCES: dict[str, Any] = {
     "requests": {"cpu": "auto", "memory": "64Mi"},
     "limits": {"memory": "128Mi"},

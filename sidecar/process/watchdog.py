@@ -48,6 +48,7 @@ def watchdog(timeout: float) -> Iterator[None]:
     loop = asyncio.get_running_loop()
     _exit_on_alarm()
     set_wake_up = _wake_up_timer()
+    next_reset: asyncio.Handle
 
     def reset() -> None:
         nonlocal next_reset
@@ -55,7 +56,7 @@ def watchdog(timeout: float) -> Iterator[None]:
         set_wake_up(timeout)
         next_reset = loop.call_later(timeout / _RESETS_IN_A_TIMEOUT, reset)
 
-    next_reset: asyncio.Handle = loop.call_soon(reset)
+    next_reset = loop.call_soon(reset)
     try:
         yield
     finally:

@@ -55,9 +55,9 @@ def test_a_hung_sidecar_is_replaced_before_the_app_s_liveness_probe_gives_up(con
 @pytest.mark.parametrize(
     ("values", "seconds"),
     [
-        ("{}", 180),
+        ("{}", 300),
         ("startSeconds: 600", 600),
-        ("sidecarProbes: {startup: {failureThreshold: 300}}", 300),
+        ("sidecarProbes: {startup: {failureThreshold: 400}}", 400),
         ("sidecarProbes: {startup: {initialDelaySeconds: 5, periodSeconds: 2}}", 245),
     ],
 )

@@ -60,7 +60,7 @@ null for it in the parent chart's own values.yaml.
   {{- with .sidecarProbes.startup -}}
     {{- add (.initialDelaySeconds | default 0) (mul (.periodSeconds | default 1) (.failureThreshold | default 120)) -}}
   {{- else -}}
-    {{- int64 (.startSeconds | default 180) -}}
+    {{- int64 (.startSeconds | default 300) -}}
   {{- end -}}
 {{- end -}}
 
