@@ -1,6 +1,8 @@
 """Pods whose apps take all the CPU of a node, and what the kubelet's probes make of them."""
 
 import re
+import urllib.request
+from collections import Counter
 from decimal import Decimal
 
 from prometheus_client.parser import text_string_to_metric_families
@@ -9,15 +11,19 @@ from sidecar.fleet.rules import amount
 from tests.e2e.cluster import APP, kubectl, labelled, wait_for
 from tests.fleet.inject.manifests import grpc, pod
 
-# The load is niced, so that the app itself still answers at once. It ends by itself.
+# Every pod has load of its own, or its sidecar could use the share that its app requests. The load
+# is niced, so that the app itself still answers at once. It ends by itself.
 _APP_WITH_LOAD = """\
 (until [ -e /tmp/go ]; do sleep 0.5; done
  for each in $(seq "$(nproc)"); do nice -n 19 timeout 600 sh -c 'while :; do :; done' & done) &
+echo $$$$ >/tmp/pid
 exec grpc-health-sidecar demo --app-only "$@"
 """
 _TLS = "--tls-cert /pki/tls.crt --tls-key /pki/tls.key --tls-client-ca /pki/ca.crt"
-_FOR_SIDECARS = Decimal("0.25")
+_FOR_SIDECARS = Decimal("0.3")
 
+PERIOD = 5
+"""Of each readiness probe, as in the library chart."""
 SECRET = "pki"
 USER = 1000
 """The app's. It may signal only a sidecar that runs as the same."""
@@ -46,20 +52,36 @@ class Node:
         taken = re.search(r"Allocated resources:.*?cpu +(\S+)", described, re.DOTALL)[1]
         return f"{int((amount(total) - amount(taken) - _FOR_SIDECARS) * 1000 / apps)}m"
 
-    def probe_results(self, namespace):
-        """The kubelet's own counts, by pod, container, probe and result."""
-        text = kubectl("get", "--raw", f"/api/v1/nodes/{self.name}/proxy/metrics/probes")
-        keys = ("pod", "container", "probe_type", "result")
-        return {
-            tuple(sample.labels[key] for key in keys): sample.value
-            for family in text_string_to_metric_families(text)
-            for sample in family.samples
-            if sample.name == "prober_probe_total" and sample.labels["namespace"] == namespace.name
+    def probe_results(self, running, probe):
+        """The kubelet's own count of each result of the app's probe, such as "successful"."""
+        url = f"{running.namespace.api}/api/v1/nodes/{self.name}/proxy/metrics/probes"
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with direct.open(url, timeout=60) as response:  # kubectl would take seconds to start
+            text = response.read().decode()
+        wanted = {
+            "namespace": running.namespace.name,
+            "pod": running.name,
+            "container": APP,
+            "probe_type": probe,
         }
+        return Counter(
+            {
+                sample.labels["result"]: int(sample.value)
+                for family in text_string_to_metric_families(text)
+                for sample in family.samples
+                if sample.name == "prober_probe_total" and wanted.items() <= sample.labels.items()
+            }
+        )
 
 
-def busy_pod(name, demo, image, resources, *, mtls=False, annotations=None):
-    """Its readiness and liveness probes have Kubernetes' timings: 10 s, 1 s and 3 failures."""
+def busy_pod(name, demo, image, resources, *, mtls=False, liveness=False):
+    """Each of its probes has Kubernetes' default `timeoutSeconds`, which is 1."""
+    probes = {
+        "startupProbe": grpc(50051, periodSeconds=2, failureThreshold=90),
+        "readinessProbe": grpc(50051, periodSeconds=PERIOD),
+    }
+    if liveness:
+        probes["livenessProbe"] = grpc(50051)
     app = demo(
         APP,
         image=image,
@@ -67,10 +89,11 @@ def busy_pod(name, demo, image, resources, *, mtls=False, annotations=None):
         args=_TLS.split() if mtls else [],
         resources=resources,
         volumeMounts=[{"name": "pki", "mountPath": "/pki"}],
-        startupProbe=grpc(50051, periodSeconds=1, failureThreshold=180),
-        readinessProbe=grpc(50051),
-        livenessProbe=grpc(50051),
+        **probes,
     )
+    annotations = {"run-as-user": str(USER)}
+    if mtls:
+        annotations |= {"ca-secret": SECRET, "client-certificate-secret": SECRET}
     manifest = pod(
         app,
         annotations=annotations,
@@ -93,3 +116,11 @@ def kill_sidecar(running):
     found = running.exec(APP, "sh", "-c", "grep -slz '^serve$' /proc/[0-9]*/cmdline || true")
     (pid,) = re.findall(r"\d+", found)
     running.exec(APP, "sh", "-c", f"kill -KILL {pid}")
+
+
+def freeze_app(running):
+    running.exec(APP, "sh", "-c", 'kill -STOP "$(cat /tmp/pid)"')
+
+
+def stop_serving(running):
+    running.set_state("not-serving")

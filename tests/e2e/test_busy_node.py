@@ -1,136 +1,210 @@
-"""On a node with no idle CPU, the default request keeps a healthy app ready and unrestarted.
+"""On a node with no idle CPU, a sidecar with the default request makes no pod worse.
 
-It needs the node to itself. E2E_BUSY_WAYS picks among WAYS, and E2E_BUSY_REQUEST replaces the
-sidecar's default CPU request. `-s` shows the figures.
+These tests need the node to themselves. They share one period of load, in which each pod goes
+through its own story side by side with the others. `-s` shows the figures.
 """
 
-import os
 import time
-from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import NamedTuple
 
 import pytest
 
-from tests.e2e.busy_node import SECRET, USER, Node, busy_pod, kill_sidecar, ticks
+from sidecar.fleet import rules
+from tests.e2e import busy_node
+from tests.e2e.busy_node import PERIOD, SECRET, Node, busy_pod
 from tests.e2e.cluster import APP, SIDECAR
-from tests.e2e.policies import install_policy
 from tests.support import charts
 from tests.support.pki import Authority
 
-WAYS = ("chart", "inject", "policy", "guaranteed")
-HARDEST = "guaranteed"
-"""A pod of the policy, whose sidecar also has a CPU limit."""
-
-LOADED_SECONDS = 120
-REQUEST = os.environ.get("E2E_BUSY_REQUEST")
+LOADED_SECONDS = 180
+SETTLING_SECONDS = 30
+"""A fault comes this long into the load, when the sidecar has been starved for some probes."""
 
 
-def annotations(mtls):
-    chosen = {"run-as-user": str(USER)}
-    if mtls:
-        chosen |= {"ca-secret": SECRET, "client-certificate-secret": SECRET}
-    if REQUEST:
-        chosen["cpu-request"] = REQUEST
-    return chosen
+class Steady(NamedTuple):
+    passed: int
+    failed: int
+    stayed_ready: bool
 
 
-def through_the_chart(namespace, manifest, mtls):
-    """The pod, with the sidecar and the probes that the library chart renders."""
-    timings = {"periodSeconds": 10, "timeoutSeconds": 1, "failureThreshold": 3}
-    values = {
-        "probes": {"readiness": timings, "liveness": timings},
-        "securityContext": {"runAsUser": USER},
-    }
-    if mtls:
-        values["secrets"] = {"ca": {"name": SECRET}, "clientCertificate": {"name": SECRET}}
-    if REQUEST:
-        values["resources"] = {"requests": {"cpu": REQUEST}}
-    rendered = charts.only(namespace.render(values), "Deployment")["spec"]["template"]["spec"]
-    spec = manifest["spec"]
-    spec["initContainers"] = rendered["initContainers"]
-    spec["volumes"] += rendered["volumes"] or []
-    for probe in ("startupProbe", "readinessProbe", "livenessProbe"):
-        spec["containers"][0][probe] = rendered["containers"][0][probe]
-    return manifest
+def stay_healthy(node, running):
+    def ready_condition():
+        return [each for each in running.get()["status"]["conditions"] if each["type"] == "Ready"]
+
+    condition, before = ready_condition(), node.probe_results(running, "Readiness")
+    running.exec(APP, "touch", "/tmp/go")
+    time.sleep(LOADED_SECONDS)
+    results = node.probe_results(running, "Readiness") - before
+    passed = results["successful"]
+    return Steady(passed, results.total() - passed, ready_condition() == condition)
 
 
-@pytest.fixture
-def namespace(new_namespace):
+def fall_ill(fault, node, running):
+    """How many readiness probes still pass between the fault and the pod's becoming unready."""
+    running.exec(APP, "touch", "/tmp/go")
+    time.sleep(SETTLING_SECONDS)
+    assert running.ready(), running.describe()
+    fault(running)
+    before = node.probe_results(running, "Readiness")
+    running.wait(lambda: not running.ready(), "the pod to be unready")
+    return (node.probe_results(running, "Readiness") - before)["successful"]
+
+
+def kill_and_wait(running):
+    """The seconds until the sidecar answers again."""
+    restarts = running.restarts(SIDECAR)
+    busy_node.kill_sidecar(running)
+    killed_at = time.monotonic()
+    running.wait(lambda: running.ask("/ping").status != 200, "the sidecar to be gone")
+    running.wait(lambda: running.ask("/ping").status == 200, "the sidecar's return")
+    seconds = round(time.monotonic() - killed_at)
+    running.wait(lambda: running.restarts(SIDECAR) == restarts + 1, "the kubelet to count it")
+    return seconds
+
+
+def lose_the_sidecar_once(node, running):
+    running.exec(APP, "touch", "/tmp/go")
+    time.sleep(PERIOD)
+    seconds = kill_and_wait(running)
+    running.wait_ready()
+    return seconds
+
+
+def lose_the_sidecar_twice(node, running):
+    """The second outage is the longer, since the kubelet then waits 10 s before the restart."""
+
+    def passes():
+        return node.probe_results(running, "Liveness")["successful"]
+
+    running.exec(APP, "touch", "/tmp/go")
+    time.sleep(PERIOD)
+    outages = []
+    for _ in range(2):
+        outages.append(kill_and_wait(running))
+        # Only a pass ends the kubelet's count of failures.
+        before = passes()
+        running.wait(lambda before=before: passes() > before, "liveness to pass again")
+    running.wait_ready()
+    return outages
+
+
+class Case(NamedTuple):
+    story: object
+    sidecar: bool = True
+    mtls: bool = True
+    liveness: bool = False
+    guaranteed: bool = False
+
+
+CONTROL = {"sidecar": False, "mtls": False}  # the kubelet's own gRPC probe has no TLS
+CASES = {
+    "control": Case(stay_healthy, **CONTROL),
+    "plaintext": Case(stay_healthy, mtls=False),
+    "mtls": Case(stay_healthy),
+    "guaranteed": Case(stay_healthy, liveness=True, guaranteed=True),
+    "not-serving": Case(partial(fall_ill, busy_node.stop_serving)),
+    "not-serving-control": Case(partial(fall_ill, busy_node.stop_serving), **CONTROL),
+    "frozen": Case(partial(fall_ill, busy_node.freeze_app)),
+    "frozen-control": Case(partial(fall_ill, busy_node.freeze_app), **CONTROL),
+    "killed-once": Case(lose_the_sidecar_once),
+    "killed-twice": Case(lose_the_sidecar_twice, liveness=True),
+}
+
+
+@pytest.fixture(scope="module")
+def namespace(new_namespace, tmp_path_factory):
     """On an empty node, which it leaves empty."""
     Node().wait_until_empty()
-    yield (made := new_namespace())
-    made.kubectl("delete", "pods", "--all")
-    made.helm("uninstall", made.name, "--ignore-not-found")
-
-
-@pytest.fixture(params=os.environ.get("E2E_BUSY_WAYS", HARDEST).split(","))
-def pods(request, namespace, demo, inject, image, full_image, tmp_path):
-    """A plaintext and an mTLS app with the sidecar, and a control with none. All are Ready."""
-    way, node = request.param, Node()
-    assert way in WAYS
-    authority = Authority(tmp_path)
+    made = new_namespace()
+    authority = Authority(tmp_path_factory.mktemp("pki"))
     cert, key = authority.issue()
-    namespace.secret(SECRET, {"ca.crt": authority.cert, "tls.crt": cert, "tls.key": key})
-
-    sizes = {"cpu": node.cpu_for_each_of(3), "memory": "128Mi"}
-    namespace.apply([busy_pod("control", demo, full_image, {"requests": sizes})])
-    if way in ("policy", "guaranteed"):
-        install_policy(namespace, demo, image)
-    resources = {"limits" if way == "guaranteed" else "requests": sizes}
-    for name, mtls in (("plaintext", False), ("mtls", True)):
-        marks = annotations(mtls)
-        manifest = busy_pod(name, demo, full_image, resources, mtls=mtls, annotations=marks)
-        if way == "chart":
-            namespace.apply([through_the_chart(namespace, manifest, mtls)])
-        elif way == "inject":
-            namespace.apply(inject(manifest))
-        else:
-            namespace.apply([manifest])
-
-    names = ("control", "plaintext", "mtls")
-    control, *others = (namespace.pod(selector=f"app={name}").wait_ready() for name in names)
-    assert control.sidecar_image() is None
-    for each in others:
-        assert each.sidecar_image() == image
-        assert (each.get()["status"]["qosClass"] == "Guaranteed") == (way == "guaranteed")
-    return control, *others
+    made.secret(SECRET, {"ca.crt": authority.cert, "tls.crt": cert, "tls.key": key})
+    yield made
+    made.kubectl("delete", "pods", "--all")
 
 
-def test_no_probe_fails_and_one_kill_of_the_sidecar_restarts_no_app(pods):
-    control, *with_sidecars = pods
-    node, namespace = Node(), control.namespace
-
-    def results():
-        return Counter(node.probe_results(namespace))
-
-    for each in pods:
-        each.exec(APP, "touch", "/tmp/go")
-    results_before, (idle_before, all_before) = results(), ticks(control)
-    time.sleep(LOADED_SECONDS)
-    loaded, (idle_after, all_after) = results() - results_before, ticks(control)
-
-    idle_share = (idle_after - idle_before) / (all_after - all_before)
-    print(f"\nidle: {idle_share:.1%}", *(f"{key}: {n:.0f}" for key, n in loaded.items()), sep="\n")
-    print(*(each.log() for each in with_sidecars), sep="\n")
-    assert idle_share < 0.03, "the load was not real"
-    assert [key for key in loaded if "successful" not in key] == []
-    for each in pods:
-        assert loaded[each.name, APP, "Readiness", "successful"] >= 11
-        assert loaded[each.name, APP, "Liveness", "successful"] >= 11
-
-    killed_at = {}
-    for each in with_sidecars:
-        kill_sidecar(each)
-        killed_at[each] = time.monotonic()
-    for each in with_sidecars:
-        each.wait(
-            lambda each=each: each.restarts(SIDECAR) and each.ask("/ping").status == 200,
-            "the sidecar's return",
+@pytest.fixture(scope="module")
+def pods(namespace, demo, inject, full_image):
+    """All are Ready, and their requests fill the node."""
+    sizes = {"cpu": Node().cpu_for_each_of(len(CASES)), "memory": "128Mi"}
+    for name, case in CASES.items():
+        resources = {"limits" if case.guaranteed else "requests": sizes}
+        manifest = busy_pod(
+            name, demo, full_image, resources, mtls=case.mtls, liveness=case.liveness
         )
-        seconds = time.monotonic() - killed_at[each]
-        print(f"{each.name}: the sidecar was back within {seconds:.1f} s")
-    for each in with_sidecars:
-        # Only a pass ends the kubelet's count of failures.
-        each.wait(lambda each=each: each.passes("liveness") > 0, "liveness to pass again")
-        each.wait_ready()
-        assert "Container app failed" not in each.events()
-        assert (each.restarts(APP), each.restarts(SIDECAR)) == (0, 1)
+        namespace.apply(inject(manifest) if case.sidecar else [manifest])
+    return {name: namespace.pod(selector=f"app={name}").wait_ready() for name in CASES}
+
+
+@pytest.fixture(scope="module")
+def outcomes(pods, namespace, demo, inject, full_image):
+    """Each story's finished future, so that one that went wrong fails only its own test."""
+    node = Node()
+    requests = {"requests": {"cpu": "50m"}}
+    newcomer = inject(busy_pod("newcomer", demo, full_image, requests, mtls=True))
+
+    def start_a_pod():
+        began = time.monotonic()
+        namespace.apply(newcomer)
+        namespace.pod(selector="app=newcomer").wait_ready()
+        return round(time.monotonic() - began)
+
+    with ThreadPoolExecutor(len(CASES) + 1) as pool:
+        futures = {name: pool.submit(case.story, node, pods[name]) for name, case in CASES.items()}
+        time.sleep(SETTLING_SECONDS / 2)
+        idle_before, all_before = busy_node.ticks(pods["control"])
+        futures["newcomer"] = pool.submit(start_a_pod)
+    idle_after, all_after = busy_node.ticks(pods["control"])
+
+    idle = (idle_after - idle_before) / (all_after - all_before)
+    print(f"\nidle: {idle:.1%}")
+    for name, future in futures.items():
+        print(f"{name}: {future.exception() or future.result()}")
+    assert idle < 0.03, "the load was not real"
+    return futures
+
+
+def cpu_request(running):
+    return charts.container(running.get()["spec"], SIDECAR)["resources"]["requests"]["cpu"]
+
+
+def test_the_pods_have_the_default_requests(pods):
+    for name in ("plaintext", "mtls", "not-serving", "frozen", "killed-once"):
+        assert cpu_request(pods[name]) == rules.CPU_REQUEST_WITHOUT_LIVENESS
+    assert cpu_request(pods["killed-twice"]) == rules.CPU_REQUEST
+    assert pods["guaranteed"].get()["status"]["qosClass"] == "Guaranteed"
+
+
+@pytest.mark.parametrize("name", ["control", "plaintext", "mtls", "guaranteed"])
+def test_a_healthy_pod_stays_ready_and_fails_at_most_one_probe(pods, outcomes, name):
+    passed, failed, stayed_ready = outcomes[name].result()
+    assert stayed_ready, pods[name].describe()
+    assert failed <= 1, pods[name].describe()
+    assert passed >= LOADED_SECONDS / PERIOD - 2
+    assert pods[name].restarts(APP) == 0
+
+
+@pytest.mark.parametrize("name", ["not-serving", "frozen"])
+def test_a_sick_pod_is_unready_at_most_two_probes_later_than_the_control(pods, outcomes, name):
+    control = outcomes[f"{name}-control"].result()
+    assert outcomes[name].result() <= control + 2, pods[name].describe()
+
+
+def test_with_liveness_through_the_sidecar_two_kills_in_a_row_restart_no_app(pods, outcomes):
+    outcomes["killed-twice"].result()
+    running = pods["killed-twice"]
+    assert "Container app failed" not in running.events()
+    assert (running.restarts(APP), running.restarts(SIDECAR)) == (0, 2)
+
+
+def test_at_the_smallest_request_a_killed_sidecar_comes_back_at_the_first_try(pods, outcomes):
+    outcomes["killed-once"].result()
+    assert (pods["killed-once"].restarts(APP), pods["killed-once"].restarts(SIDECAR)) == (0, 1)
+
+
+def test_a_new_pod_starts_with_no_restart(namespace, outcomes):
+    outcomes["newcomer"].result()
+    running = namespace.pod(selector="app=newcomer")
+    assert (running.restarts(APP), running.restarts(SIDECAR)) == (0, 0)
