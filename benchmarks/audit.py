@@ -1,4 +1,8 @@
-"""The time and memory that `audit` takes for a large cluster's pods, and for a tenth of them.
+"""The time and memory that `audit` takes for a large cluster, and for a tenth of it.
+
+Each five pods have a Deployment and an autoscaler, and each hundred a namespace with a LimitRange
+and a quota. One annotation has an emoji, which would make Python store a whole input four times
+as large.
 
 Run it with the Python that has the package installed: python -m benchmarks.audit [PODS]
 """
@@ -9,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +21,7 @@ import yaml
 
 COMMAND = str(Path(sys.executable).with_name("grpc-health-sidecar"))
 IMAGE = "registry.example/grpc-health-sidecar:1"
-REPLICAS = 5
+REPLICAS, PODS_IN_NAMESPACE = 5, 100
 
 
 def injected_pod() -> dict[str, Any]:
@@ -35,7 +40,7 @@ def injected_pod() -> dict[str, Any]:
         "metadata": {"name": "shop"},
         "spec": {"containers": [app]},
     }
-    inject = [COMMAND, "inject", "--image", IMAGE]
+    inject = [COMMAND, "inject", "--image", IMAGE, "--no-keep-liveness"]
     done = subprocess.run(inject, input=json.dumps(written).encode(), capture_output=True)
     done.check_returncode()
     pod: dict[str, Any] = json.loads(done.stdout)
@@ -55,26 +60,62 @@ def restarted(name: str, at: str) -> dict[str, Any]:
     return {"name": name, "restartCount": 1, "started": True, **state}
 
 
-def write_pods(path: Path, pod: dict[str, Any], count: int) -> None:
-    """As kubectl lays them out. One at a time, since a child inherits its parent's peak memory."""
+def templates(pod: dict[str, Any]) -> list[tuple[dict[str, Any], int]]:
+    """Each object, and for how many pods there is one. Words in capitals are filled in later."""
+
+    def named(version: str, kind: str, spec: Any, **more: Any) -> dict[str, Any]:
+        metadata = {"name": "shop-WORKLOAD", "namespace": "shops-SPACE"}
+        return {"apiVersion": version, "kind": kind, "metadata": metadata, "spec": spec, **more}
+
     owner = {"kind": "ReplicaSet", "name": "shop-WORKLOAD-5d8f", "controller": True}
     metadata = pod["metadata"] | {
         "name": "shop-WORKLOAD-5d8f-NUMBER",
-        "namespace": "shops",
+        "namespace": "shops-SPACE",
         "labels": pod["metadata"]["labels"] | {"pod-template-hash": "5d8f"},
+        "annotations": pod["metadata"]["annotations"] | {"team": "\N{SHOPPING TROLLEY}"},
         "ownerReferences": [owner],
     }
-    item = pod | {"metadata": metadata}
+    template = {"metadata": pod["metadata"], "spec": pod["spec"]}
+    workload = {"replicas": REPLICAS, "template": template}
+    scaling = {"scaleTargetRef": {"kind": "Deployment", "name": "shop-WORKLOAD"}, "maxReplicas": 9}
+    limits = [{"type": "Container", "max": {"cpu": "2", "memory": "1Gi"}}]
+    hard = {"requests.cpu": "100", "requests.memory": "100Gi", "limits.memory": "200Gi"}
+    return [
+        (pod | {"metadata": metadata}, 1),
+        (named("apps/v1", "Deployment", workload, status={"replicas": REPLICAS}), REPLICAS),
+        (named("autoscaling/v2", "HorizontalPodAutoscaler", scaling), REPLICAS),
+        (named("v1", "LimitRange", {"limits": limits}), PODS_IN_NAMESPACE),
+        (named("v1", "ResourceQuota", {"hard": hard}, status={"used": hard}), PODS_IN_NAMESPACE),
+    ]
+
+
+def as_json_item(found: dict[str, Any]) -> str:
+    return json.dumps(found, indent=4, ensure_ascii=False).replace("\n", "\n        ")
+
+
+def as_yaml_item(found: dict[str, Any]) -> str:
+    return yaml.safe_dump([found], allow_unicode=True)
+
+
+def write_cluster(path: Path, pod: dict[str, Any], count: int) -> None:
+    """As kubectl lays it out. One at a time, since a child inherits its parent's peak memory."""
+    as_item: Callable[[dict[str, Any]], str]
     if path.suffix == ".json":
-        head, between, tail = '{"items": [\n', ",\n", '\n], "kind": "List"}\n'
-        template = json.dumps(item, indent=4).replace("\n", "\n        ")
+        head, between, tail, as_item = (
+            '{"items": [\n',
+            ",\n",
+            '\n], "kind": "List"}\n',
+            as_json_item,
+        )
     else:
-        head, between, tail = "items:\n", "", "kind: List\n"
-        template = yaml.safe_dump([item])
-    with path.open("w") as file:
-        for number in range(count):
-            text = template.replace("WORKLOAD", str(number // REPLICAS))
-            file.write((between if number else head) + text.replace("NUMBER", str(number)))
+        head, between, tail, as_item = "items:\n", "", "kind: List\n", as_yaml_item
+    with path.open("w", encoding="utf-8") as file:
+        for found, step in templates(pod):
+            template = as_item(found)
+            for number in range(0, count, step):
+                text = template.replace("WORKLOAD", str(number // REPLICAS))
+                text = text.replace("SPACE", str(number // PODS_IN_NAMESPACE))
+                file.write((between if file.tell() else head) + text.replace("NUMBER", str(number)))
         file.write(tail)
 
 
@@ -101,7 +142,7 @@ def main(most: int) -> None:
         for name in ("pods.json", "pods.yaml"):
             for count in (most // 10, most):
                 path = Path(directory, name)
-                write_pods(path, pod, count)
+                write_cluster(path, pod, count)
                 print(measure(path, count), flush=True)
 
 

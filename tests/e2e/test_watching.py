@@ -9,19 +9,45 @@ import yaml
 from tests.e2e.cluster import APP, SIDECAR, labelled, wait_for
 from tests.e2e.policies import install_policy
 from tests.e2e.prometheus import Prometheus
-from tests.fleet.inject.manifests import grpc, pod, workload
+from tests.fleet.audit.pods import in_istio
+from tests.fleet.inject.manifests import grpc, pod, tool, workload
 from tests.support.pki import Authority
 from tests.support.processes import run_command
 from tests.support.prometheus import DASHBOARD, filled_in
 
 BRIEF = {"terminationGracePeriodSeconds": 1}
+CONVERTED = {"keep-liveness": "false"}
 # The app's container may signal only a process of its own user.
-KILLABLE = {"annotations": {"run-as-user": "1000"}, "shareProcessNamespace": True, **BRIEF}
+KILLABLE = {
+    "annotations": {"run-as-user": "1000", **CONVERTED},
+    "shareProcessNamespace": True,
+    **BRIEF,
+}
 STARTUP = grpc(50051, periodSeconds=1, timeoutSeconds=5, failureThreshold=600)
 READINESS = grpc(50051, periodSeconds=2, timeoutSeconds=5)
 
 # The chart's own times are minutes.
 ALERTS = {"noReadyPod": {"for": "2s"}, "notServing": {"for": "10s"}, "restarting": {"restarts": 1}}
+
+
+def impatient(injected, failures):
+    """`inject` gives liveness 50 s, which is long for a test to wait."""
+    found = yaml.safe_load(injected)
+    found["spec"]["containers"][0]["livenessProbe"]["failureThreshold"] = failures
+    return [found]
+
+
+def audit(pods, image):
+    """The details of each workload's findings, by their codes."""
+    done = run_command("audit", "--image", image, "--format=json", input=json.dumps(pods))
+    assert done.returncode == 1, done.stderr
+    return {
+        # Whether two minutes have passed depends on the machine. test_audit.py waits for them.
+        row["workload"]: {
+            each["code"]: each["detail"] for each in row["findings"] if each["code"] != "not-ready"
+        }
+        for row in json.loads(done.stdout)["workloads"]
+    }
 
 
 @pytest.fixture(scope="module")
@@ -40,11 +66,19 @@ def fleet(namespace, demo, inject, next_image, tmp_path_factory):
     # By the policy: three replicas that are not serving, and a workload that it skips.
     patient = grpc(50051, periodSeconds=2, timeoutSeconds=5, failureThreshold=600)
     idle = demo(APP, "--state=not-serving", readinessProbe=READINESS, livenessProbe=patient)
-    unready = labelled("unready", workload("Deployment", idle, **BRIEF))
+    unready = labelled("unready", workload("Deployment", idle, annotations=CONVERTED, **BRIEF))
     unready["spec"]["replicas"] = 3
     plain = demo(APP, readinessProbe=READINESS)
     skipped = workload("Deployment", plain, annotations={"colour": "red"}, **BRIEF)
     namespace.apply([unready, labelled("skipped", skipped)])
+
+    # Only the first of these two needs the policy to pass its probe.
+    sized = {"resources": {"requests": {"cpu": "10m"}}}
+    annotations = {"rpc-header": "tenant: shop", "cpu-request": "5m"}
+    header = demo(APP, readinessProbe=READINESS, livenessProbe=patient, **sized)
+    own_tls = demo(APP, readinessProbe=tool("-addr=:50051", "-tls", "-tls-no-verify"))
+    namespace.apply([labelled("header", pod(header, annotations=annotations, **BRIEF))])
+    namespace.apply([labelled("own-tls", pod(own_tls, **BRIEF))])
 
     # Every way in refuses a bad setting, so it is put in by an edit.
     sound = inject(labelled("typo", workload("Deployment", plain, **BRIEF)))
@@ -54,12 +88,13 @@ def fleet(namespace, demo, inject, next_image, tmp_path_factory):
     namespace.apply([typo])
 
     # By inject: an app that one kill of the sidecar restarts, and one that will freeze.
-    hasty = grpc(50051, periodSeconds=1, timeoutSeconds=10, failureThreshold=1)
+    hasty = grpc(50051, periodSeconds=1, timeoutSeconds=10)
     killed = pod(demo(APP, startupProbe=STARTUP, livenessProbe=hasty), **KILLABLE)
-    namespace.apply(inject(labelled("killed", killed)))
-    liveness = grpc(50051, periodSeconds=2, timeoutSeconds=4, failureThreshold=2)
+    namespace.apply(impatient(inject(labelled("killed", killed)), 1))
+    liveness = grpc(50051, periodSeconds=2, timeoutSeconds=4)
     app = demo(APP, "--state=not-serving", startupProbe=STARTUP, livenessProbe=liveness)
-    namespace.apply(inject(labelled("frozen", pod(app, **KILLABLE)), "--image", next_image))
+    frozen = inject(labelled("frozen", pod(app, **KILLABLE)), "--image", next_image)
+    namespace.apply(impatient(frozen, 2))
 
     # By the library chart, with a client certificate.
     authority = Authority(tmp_path_factory.mktemp("pki"))
@@ -108,36 +143,38 @@ def restarts(fleet, prometheus):
 
 
 @pytest.fixture(scope="module")
-def audited(fleet, restarts, image):
-    """The details of each workload's findings, by their codes."""
+def pods(fleet, restarts):
     typo = fleet.pod(selector="app=typo")
     typo.wait(lambda: typo.status(SIDECAR).get("restartCount"), "the sidecar to fail")
-    pods = fleet.kubectl("get", "pods", "--output=json")
-    done = run_command("audit", "--image", image, "--format=json", input=pods)
-    assert done.returncode == 1, done.stderr
-    return {
-        row["workload"]: {each["code"]: each["detail"] for each in row["findings"]}
-        for row in json.loads(done.stdout)["workloads"]
-    }
+    return json.loads(fleet.kubectl("get", "pods", "--output=json"))["items"]
+
+
+@pytest.fixture(scope="module")
+def audited(pods, image):
+    return audit(pods, image)
 
 
 @pytest.mark.parametrize(
-    ("name", "code", "words"),
+    ("name", "expected"),
     [
-        ("Deployment/skipped", "skipped", "colour"),
-        ("Deployment/typo", "sidecar-failing", "cache-ttl.*soon"),
-        ("Pod/killed", "restarted-for-sidecar", "The sidecar was killed"),
+        ("Deployment/skipped", {"skipped": "colour"}),
+        ("Deployment/typo", {"sidecar-failing": "cache-ttl.*soon"}),
+        ("Pod/killed", {"restarted-for-sidecar": "sidecar was killed", "short-liveness": "0 s"}),
         # No more than that, though its sidecar was killed and its app restarted.
-        ("Pod/frozen", "stale-image", "-next"),
+        ("Pod/frozen", {"short-liveness": "2 s", "stale-image": "-next"}),
+        ("Pod/header", {"low-cpu": "5m", "needs-sidecar": "header"}),
+        ("Pod/own-tls", {}),
+        ("Deployment/secure", {}),
+        ("Deployment/unready", {}),
     ],
 )
-def test_audit_names_the_cause(audited, name, code, words):
-    assert list(audited[name]) == [code]
-    assert re.search(words, audited[name][code])
+def test_audit_names_the_cause(audited, name, expected):
+    assert list(audited[name]) == list(expected)
+    assert all(re.search(words, audited[name][code]) for code, words in expected.items())
 
 
-def test_audit_lists_sound_sidecars_with_no_finding(audited):
-    assert (audited["Deployment/secure"], audited["Deployment/unready"]) == ({}, {})
+def test_audit_finds_the_same_once_istio_has_rewritten_the_probes(pods, audited, image):
+    assert audit([in_istio(each) for each in pods], image) == audited
 
 
 def test_prometheus_finds_every_way_in_and_names_workloads_as_audit_does(prometheus, audited):
@@ -146,6 +183,7 @@ def test_prometheus_finds_every_way_in_and_names_workloads_as_audit_does(prometh
         return {labels["workload"]: pods for labels, pods in found}
 
     expected = {"Deployment/unready": 3, "Pod/killed": 1, "Pod/frozen": 1, "Deployment/secure": 1}
+    expected |= {"Pod/header": 1, "Pod/own-tls": 1}
     wait_for(lambda: scraped() == expected, lambda: f"{expected}, not {scraped()}")
     targets = {labels["workload"] for labels, _ in prometheus.query("up")}
     assert targets == set(audited) - {"Deployment/skipped"}

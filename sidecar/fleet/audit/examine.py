@@ -20,7 +20,7 @@ from sidecar.fleet.audit.ways_in import (
     own_annotations,
     way_in,
 )
-from sidecar.fleet.kubernetes.fields import Field, all_containers
+from sidecar.fleet.kubernetes.fields import Field
 from sidecar.fleet.kubernetes.istio import with_original_probes
 from sidecar.fleet.kubernetes.pods import Site, find_sidecar, sites_asking
 from sidecar.fleet.kubernetes.quantities import requested, requested_by_containers, size, spell
@@ -31,7 +31,7 @@ NO_SIDECAR = Finding(
     FindingCode.NO_SIDECAR,
     "It has probes for the sidecar to answer, and no sidecar.",
     f"Label its namespace for the policy, or use `inject`, or {OPT_OUT}.",
-    "With the policy, then restart the workload.",
+    "If you choose the policy, then restart the workload.",
 )
 
 _HASH_LABELS = {"pod-template-hash": "Deployment", "rollouts-pod-template-hash": "Rollout"}
@@ -144,7 +144,7 @@ def _with_sidecar(
     if liveness:
         yield from _restarted(pod, sidecar, status, liveness)
         yield from _short_liveness(pod, liveness)
-        yield from _low_cpu(pod, sidecar)
+        yield from _low_cpu(pod, sidecar, liveness)
     if wanted_image:
         yield from _stale_image(pod, sidecar, wanted_image)
     if asking:
@@ -191,10 +191,10 @@ def _short_liveness(pod: Field, liveness: list[Site]) -> Iterator[Finding]:
         )
 
 
-def _low_cpu(pod: Field, sidecar: Field) -> Iterator[Finding]:
-    # Where no container asks for CPU, the sidecar has the same share as the app.
+def _low_cpu(pod: Field, sidecar: Field, liveness: list[Site]) -> Iterator[Finding]:
+    # Beside an app that requests no CPU, the sidecar has the app's share, whatever a proxy has.
     spec = pod["spec"]
-    is_sized = any(requested(each, "cpu") for each in all_containers(spec))
+    is_sized = any(requested(site.container, "cpu") for site in liveness)
     request = requested(sidecar, "cpu")
     if not is_sized or (lacking := rules.amount(rules.CPU_REQUEST) - request) <= 0:
         return

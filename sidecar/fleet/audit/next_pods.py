@@ -31,8 +31,8 @@ class NextPods(NamedTuple):
     without_sidecar: Field
     count: int
     needs_spare_pod: bool
-    present: list[Field]
-    """The specs of the pods that these will replace."""
+    present: list[tuple[Field, int]]
+    """The pods that these will replace: a spec, and how many have it."""
     app: str
     way: WayIn
     is_prediction: bool
@@ -58,9 +58,9 @@ def next_pods(
     spec = with_defaults(spec, bounds)
 
     is_prediction = not template.has_sidecar and not (newest and newest.has_sidecar)
-    present = [pod.outline.spec for pod in pods if pod.takes_quota]
+    present = [(pod.outline.spec, 1) for pod in pods if pod.takes_quota]
     if controller and not pods:  # the input has no pods, so the status stands for them
-        present = [without_sidecar(spec) if is_prediction else spec] * min(controller.pods, 10**5)
+        present = [(without_sidecar(spec) if is_prediction else spec, controller.pods)]
     return NextPods(
         with_sidecar=spec,
         without_sidecar=without_sidecar(spec),

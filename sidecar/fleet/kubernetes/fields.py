@@ -41,7 +41,7 @@ class Note(NamedTuple):
     """True of so many workloads that it is said once, at the end."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # not frozen, which would double the cost of the millions that `audit` makes
 class Field:
     """As for Kubernetes, a null is the same as a field that is not there."""
 
@@ -49,7 +49,8 @@ class Field:
     path: Path = ()
 
     def __getitem__(self, key: str) -> "Field":
-        return Field(self.mapping().get(key), (*self.path, key))
+        mapping = self.value if type(self.value) is dict else self.mapping()
+        return Field(mapping.get(key), (*self.path, key))
 
     def __bool__(self) -> bool:
         return self.value is not None

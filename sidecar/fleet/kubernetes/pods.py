@@ -43,7 +43,8 @@ class Site(NamedTuple):
     @property
     def handler(self) -> dict[str, Any]:
         """The probe less its timings."""
-        return {key: self.field[key].value for key in HANDLERS if self.field[key]}
+        probe = self.field.mapping()
+        return {key: probe[key] for key in HANDLERS if probe.get(key) is not None}
 
     @property
     def is_of_init_container(self) -> bool:
@@ -109,7 +110,7 @@ def sites_asking(sidecar: Field, spec: Field) -> list[Site]:
         site
         for site in all_sites(spec)
         if site.container.path != sidecar.path
-        and any(site.field[handler]["port"].value in ports for handler in HANDLERS)
+        and any(site.field[handler]["port"].value in ports for handler in site.handler)
     ]
 
 
@@ -120,8 +121,8 @@ def answers_liveness(sidecar: Field, spec: Field) -> bool:
 def find_sidecar(spec: Field) -> Field | None:
     """The library chart lets it have another name, but not another hook."""
     for each in all_containers(spec):
-        hook = each["lifecycle"]["preStop"]["exec"]["command"]
-        if each["name"].value == PROGRAM or hook.value == DRAIN:
+        is_named = each["name"].value == PROGRAM
+        if is_named or each["lifecycle"]["preStop"]["exec"]["command"].value == DRAIN:
             return each
     return None
 
@@ -139,8 +140,9 @@ def without_sidecar(spec: Field) -> Field:
 
 def app_name(spec: Field) -> str:
     """That of the first container whose health is asked in gRPC, or else of the first of all."""
+    if len(containers := spec["containers"].items()) == 1:
+        return containers[0]["name"].text()
     sidecar = find_sidecar(spec)
     sites = sites_asking(sidecar, spec) if sidecar else grpc_sites(spec)
     probed = [site.container for site in sites if not site.is_of_init_container]
-    containers = [*probed, *spec["containers"].items()]
-    return containers[0]["name"].text() if containers else ""
+    return next((each["name"].text() for each in (*probed, *containers)), "")

@@ -2,6 +2,7 @@
 
 import math
 from decimal import Decimal
+from functools import lru_cache
 
 from sidecar.fleet.kubernetes.fields import Field, all_containers
 from sidecar.fleet.rules import amount
@@ -12,8 +13,13 @@ COUNTED = ("cpu", "memory")
 
 def size(quantity: Field) -> Decimal:
     """0 for one that is absent, or that the API server will refuse anyway."""
+    return _size(str(quantity.value))
+
+
+@lru_cache(maxsize=1024)
+def _size(text: str) -> Decimal:
     try:
-        return amount(str(quantity.value).strip())
+        return amount(text.strip())
     except ValueError:
         return Decimal(0)
 

@@ -85,7 +85,7 @@ def findings(found, image=None):
 
 
 def in_istio(found):
-    """As Istio's injector rewrites a pod's probes. Its proxy has no resources here."""
+    """As Istio's injector rewrites a pod's probes."""
     found, originals = copy.deepcopy(found), {}
     spec = found["spec"]
     paths = {"startupProbe": "startupz", "readinessProbe": "readyz", "livenessProbe": "livez"}
@@ -97,5 +97,7 @@ def in_istio(found):
                 originals[path] = {handler: probe.pop(handler), "timeoutSeconds": 1}
                 probe["httpGet"] = {"path": path, "port": 15020}
     variable = {"name": "ISTIO_KUBE_APP_PROBERS", "value": json.dumps(originals)}
-    spec["containers"].append({"name": "istio-proxy", "env": [variable]})
+    spec["containers"].append(
+        {"name": "istio-proxy", "env": [variable], "resources": {"requests": {"cpu": "100m"}}}
+    )
     return found

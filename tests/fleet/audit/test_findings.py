@@ -242,7 +242,7 @@ def test_low_cpu_beside_pod_level_resources_says_what_the_pod_must_request(pod_r
     found = covered(shop={"resources": {"requests": {"cpu": "1"}}})
     found["spec"]["resources"] = {"requests": {"cpu": pod_request}}
     needed = 1000 + int(rules.amount(rules.CPU_REQUEST) * 1000)
-    assert (f"pod-level CPU request is {needed}m" in findings(found)["low-cpu"].fix) is lacks_room
+    assert (f"pod-level CPU request is {needed}m" in examined(found).findings[0].fix) is lacks_room
 
 
 @pytest.mark.parametrize("resources", [{}, {"requests": {"cpu": "1", "memory": "1Gi"}}])
