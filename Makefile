@@ -13,7 +13,7 @@ IMAGE ?= grpc-health-sidecar:$(VERSION)
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 
 .PHONY: demo test test-lowest test-newest lint lint-builds tools interop e2e e2e-kind bench soak \
-	fuzz generate dashboard lock audit image release publish clean
+	peak fuzz generate dashboard lock audit image release publish clean
 
 demo: $(VENV)/.runtime
 	@$(BIN)/grpc-health-sidecar demo --rounds 1 $(ARGS)
@@ -60,6 +60,10 @@ bench: $(VENV)/.dev
 SOAK_SECONDS ?= 600
 soak: $(VENV)/.dev
 	$(BIN)/python -m tests.soak --seconds=$(SOAK_SECONDS) $(ARGS)
+
+# The peak memory with every check at its limit at once.
+peak: $(VENV)/.dev
+	$(BIN)/python -m tests.soak.peak $(ARGS)
 
 FUZZ_SECONDS ?= 120
 fuzz: $(VENV)/.dev

@@ -46,7 +46,7 @@ def test_temporal_through_start_health_and_shutdown(spawn, serve, serve_checks, 
     many = serve_checks(
         {
             f"c{n}": asking("DescribeNamespace", **described, **{"user-agent": f"c{n}"})
-            for n in range(16)
+            for n in range(32)
         }
     )
     wait_for(lambda: many.get("/readyz").status == 200, lambda: many.log)

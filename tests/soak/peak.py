@@ -1,4 +1,4 @@
-"""`python -m tests.soak.peak`: the sidecar's peak memory with every check at its limit at once.
+"""`make peak`: the sidecar's peak memory with every check at its limit at once.
 
 Each app sends the most that a check may read, and ends no call until all the checks have theirs.
 It exits 1 if a peak is too high, or if an answer within the limits was not read.
@@ -19,6 +19,9 @@ from tests.support.shop import protoset
 from tests.support.sidecar import read_to_end
 
 MAX_PEAK_KIB = 80 * 1024
+MAX_CROWDED_PEAK_KIB = 104 * 1024
+"""For over 16 checks, if any calls a method. An open run takes about 70 KiB before it has read a
+byte, most of that in grpcio, so 256 of them leave no room under 80 MiB for 4 MiB of replies."""
 ROUNDS = 2
 
 KINDS = {
@@ -66,7 +69,8 @@ def measure(launcher, mix, count, tls):
         "protoset": protoset(launcher.directory),
     }
     script = Path(__file__).with_name("peak_app.py")
-    launcher.spawn(sys.executable, script, json.dumps(options, default=str)).wait_log("listening")
+    app = launcher.spawn(sys.executable, script, json.dumps(options, default=str))
+    app.wait_log("listening")
     sidecar = launcher.serve("--config", path)
     reasons = Counter()
     for _ in range(ROUNDS):
@@ -76,6 +80,8 @@ def measure(launcher, mix, count, tls):
             reply = read_to_end(sock)
         checked = json.loads(reply.partition(b"\r\n\r\n")[2])["checks"]
         reasons.update(each["detail"] for each in checked if each["reason"] != "serving")
+    if "all at once" not in app.log:
+        reasons["the answers never came all at once"] = 1
     return sidecar.status("VmHWM"), reasons
 
 
@@ -92,8 +98,9 @@ def main():
         with tempfile.TemporaryDirectory() as directory, Launcher(Path(directory)) as launcher:
             peak, failures = measure(launcher, MIXES[mix], count, options.tls)
         problems = [f"{times} times: {detail}" for detail, times in failures.items()]
-        if peak > MAX_PEAK_KIB:
-            problems.append(f"over {MAX_PEAK_KIB // 1024} MiB")
+        is_crowded = count > 16 and not {"flat", "rows"}.isdisjoint(MIXES[mix])
+        if peak > (allowed := MAX_CROWDED_PEAK_KIB if is_crowded else MAX_PEAK_KIB):
+            problems.append(f"over {allowed // 1024} MiB")
         print(f"{count:3} checks, {mix}: {peak / 1024:.1f} MiB", *problems, sep="; ", flush=True)
         missed = missed or bool(problems)
     print("MISSED" if missed else "every aim was met")

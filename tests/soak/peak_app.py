@@ -23,10 +23,16 @@ everyone = asyncio.Barrier(options["count"])
 
 
 async def until_everyone_is_here():
-    """A check's first call is made without a schema, so not every wait has all of them."""
-    with suppress(TimeoutError):
-        async with asyncio.timeout(3):
-            await everyone.wait()
+    """Or until no more come, since a check's first call is made without a schema."""
+    waiting = asyncio.create_task(everyone.wait())
+    try:
+        seen = None
+        while not waiting.done() and seen != (seen := everyone.n_waiting):
+            await asyncio.wait([waiting], timeout=3)
+        if waiting.done() and waiting.result() == 0:
+            print("all at once", flush=True)
+    finally:
+        waiting.cancel()
 
 
 def answering(kind, reply):
