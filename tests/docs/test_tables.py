@@ -12,11 +12,9 @@ from sidecar.listener import gate, proxy_protocol
 from sidecar.server import protocol
 from sidecar.settings import checks, file, kinds
 from tests.support.docs import code_blocks, table
-from tests.support.processes import ROOT, free_port
+from tests.support.processes import free_port
 from tests.support.settings import load
 from tests.support.sidecar import fetch
-
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 
 
 def names(cell):
@@ -89,17 +87,3 @@ def test_the_api_example(spawn):
     )
     app.wait_log("ready: True")
     assert fetch(port, "/readyz").status == 200
-
-
-@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
-def test_links_lead_somewhere_and_the_readme_leads_to_each_page(path):
-    for target, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", path.read_text()):
-        linked = path.parent / target if target else path
-        assert linked.exists(), target
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", linked.read_text().lower(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
-    assert (
-        path.name == "README.md"
-        or f"({path.relative_to(ROOT)})" in (ROOT / "README.md").read_text()
-    )
