@@ -30,12 +30,15 @@ def releases(namespace, authority, tmp_path_factory):
         "args": ["--app-listen", "127.0.0.1:50051", *flags.split()],
         "volumeMounts": [{"name": "server", "mountPath": "/tls"}],
     }
-    volumes = {"extraVolumes": [{"name": "server", "secret": {"secretName": "server"}}]}
+    local = {
+        "settings": {"target": "localhost:50051"},
+        "extraVolumes": [{"name": "server", "secret": {"secretName": "server"}}],
+    }
     trust = {"ca": {"name": "client"}}
     prove = {"clientCertificate": {"name": "client"}, "token": {"name": "token"}}
     in_grpc = {"probes": {"protocol": "grpc"}}
-    namespace.install("mtls", volumes | {"secrets": trust | prove}, app=app)
-    namespace.install("anonymous", volumes | in_grpc | {"secrets": trust}, app=app)
+    namespace.install("mtls", local | {"secrets": trust | prove}, app=app)
+    namespace.install("anonymous", local | in_grpc | {"secrets": trust}, app=app)
     namespace.install("grpc", in_grpc)
     namespace.install("https", {"secrets": {"listenCertificate": {"name": "server"}}})
     namespace.install("direct", {"probes": {"liveness": {"via": "app", "periodSeconds": 1}}})
