@@ -123,4 +123,7 @@ def freeze_app(running):
 
 
 def stop_serving(running):
-    running.set_state("not-serving")
+    """Not with `demo --set`, which would go on for seconds after the app had changed."""
+    request = r"PUT /state/not-serving HTTP/1.0\r\n\r\n"
+    script = f"exec 3<>/dev/tcp/127.0.0.1/50052 && printf '{request}' >&3 && cat <&3"
+    assert "200 OK" in running.exec(APP, "bash", "-c", script)

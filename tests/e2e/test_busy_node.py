@@ -14,7 +14,7 @@ import pytest
 from sidecar.fleet import rules
 from tests.e2e import busy_node
 from tests.e2e.busy_node import PERIOD, SECRET, Node, busy_pod
-from tests.e2e.cluster import APP, SIDECAR
+from tests.e2e.cluster import APP, SIDECAR, wait_for
 from tests.support import charts
 from tests.support.pki import Authority
 
@@ -41,6 +41,17 @@ def stay_healthy(node, running):
     return Steady(passed, results.total() - passed, ready_condition() == condition)
 
 
+def be_scraped(node, running):
+    """The status and the seconds of each scrape."""
+    running.exec(APP, "touch", "/tmp/go")
+    scrapes = []
+    for _ in range(4):
+        time.sleep(SETTLING_SECONDS)
+        began = time.monotonic()
+        scrapes.append((running.ask("/metrics").status, round(time.monotonic() - began, 1)))
+    return scrapes
+
+
 def fall_ill(fault, node, running):
     """How many readiness probes still pass between the fault and the pod's becoming unready."""
     running.exec(APP, "touch", "/tmp/go")
@@ -58,7 +69,7 @@ def kill_and_wait(running):
     busy_node.kill_sidecar(running)
     killed_at = time.monotonic()
     running.wait(lambda: running.ask("/ping").status != 200, "the sidecar to be gone")
-    running.wait(lambda: running.ask("/ping").status == 200, "the sidecar's return")
+    wait_for(lambda: running.ask("/ping").status == 200, running.describe, timeout=330)
     seconds = round(time.monotonic() - killed_at)
     running.wait(lambda: running.restarts(SIDECAR) == restarts + 1, "the kubelet to count it")
     return seconds
@@ -104,6 +115,7 @@ CASES = {
     "plaintext": Case(stay_healthy, mtls=False),
     "mtls": Case(stay_healthy),
     "guaranteed": Case(stay_healthy, liveness=True, guaranteed=True),
+    "scraped": Case(be_scraped),
     "not-serving": Case(partial(fall_ill, busy_node.stop_serving)),
     "not-serving-control": Case(partial(fall_ill, busy_node.stop_serving), **CONTROL),
     "frozen": Case(partial(fall_ill, busy_node.freeze_app)),
@@ -184,6 +196,14 @@ def test_a_healthy_pod_stays_ready_and_fails_at_most_one_probe(pods, outcomes, n
     assert failed <= 1, pods[name].describe()
     assert passed >= LOADED_SECONDS / PERIOD - 2
     assert pods[name].restarts(APP) == 0
+
+
+def test_a_starved_sidecar_can_be_scraped(pods, outcomes):
+    # The first scrape imports a library, which at this request can outlast `header-timeout`.
+    _, *later = outcomes["scraped"].result()
+    assert [status for status, _ in later] == [200] * 3
+    assert pods["scraped"].ready()
+    assert pods["scraped"].restarts(SIDECAR) == 0
 
 
 @pytest.mark.parametrize("name", ["not-serving", "frozen"])
