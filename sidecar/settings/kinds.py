@@ -21,7 +21,15 @@ from sidecar.core.specs import (
 from sidecar.core.vocabulary import Level, Probe
 from sidecar.errors import SettingError
 from sidecar.parsing import text
-from sidecar.parsing.address import Target, TcpAddress, overlap, parse_host, with_pod_address
+from sidecar.parsing.address import (
+    Address,
+    Target,
+    TcpAddress,
+    is_pod_address,
+    overlap,
+    parse_host,
+    with_pod_address,
+)
 from sidecar.parsing.headers import Header
 from sidecar.settings import resolve, values
 from sidecar.settings.declare import Form, setting, spell
@@ -117,6 +125,19 @@ def _size(raw: object) -> int:
 
 _UNITS = {"": 1, "k": 1000, "ki": 1024, "m": 1000**2, "mi": 1024**2}
 _LARGEST_REPLY = 64 * 1024**2
+
+
+def _is_same_app(one: Address, other: Address) -> bool:
+    """A port of the pod is the same app's at the pod's address and on loopback."""
+    on_loopback = [
+        each._replace(host="localhost")
+        if isinstance(each, TcpAddress) and is_pod_address(each.host)
+        else each
+        for each in (one, other)
+    ]
+    return overlap(one, other) or overlap(*on_loopback)
+
+
 _FIELDS = Form(_fields, schema="fields")
 _SIZE = Form(_size)
 
@@ -167,7 +188,7 @@ class Grpc(Common, Security, Request):
 
     def _of_health(self, top: TopLevel) -> GrpcSpec:
         target = self.target or top.target
-        if not overlap(target.address, top.target.address):
+        if not _is_same_app(target.address, top.target.address):
             inherited = inherit(self, top, ["user_agent"])
             return resolve.grpc_spec(target, self.service, inherited, inherited)
         names = [*Request.model_fields]

@@ -135,7 +135,7 @@ class TopLevel(Request, Security, Policy):
         "", APP, "services that every probe checks", shown="the empty name"
     )
     config: Annotated[str | None, FILE] = setting(
-        None, APP, "a YAML or JSON file of settings and checks, or the JSON itself"
+        None, APP, "a YAML or JSON file of settings and checks"
     )
     liveness_service: Annotated[tuple[str, ...] | None, NAMES] = setting(
         None, PROBES, "services for /healthz alone", shown="service"

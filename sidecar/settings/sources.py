@@ -68,6 +68,7 @@ class FileSource(InitSettingsSource):
         # Only a config pays for YAML.
         from sidecar.settings.file import ConfigFile, is_empty, read_file
 
+        # The admission policy gives JSON, so that a pod's checks need no volume or annotation.
         is_json = path.startswith('{"')
         file = ConfigFile(path, "config", numbered=False) if is_json else read_file(path)
         known = [*self.settings_cls.model_fields, CHECKS, POD_PROBES]

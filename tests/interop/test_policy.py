@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from sidecar.fleet import rules
 from tests.support import charts
 from tests.support.programs import program
 
@@ -39,7 +40,7 @@ def test_a_cluster_with_neither_is_named(helm):
         ({"settings": {"target": ":1"}}, "settings.target cannot apply"),
         ({"checks": [{"grpc": {}}]}, "checks cannot apply"),
         ({"probes": {"protocol": "grpc"}}, "probes.protocol cannot apply"),
-        ({"resources": {"limits": {"memory": "60Mi"}}}, "80Mi"),
+        ({"resources": {"limits": {"memory": "60Mi"}}}, rules.MEMORY_FLOOR),
         ({"settings": {"cache-tll": "1s"}}, "cache-tll"),
     ],
 )

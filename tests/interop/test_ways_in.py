@@ -542,6 +542,12 @@ def test_a_large_pod_is_within_the_cost_limits(server):
     assert len(questions(by_policy(server, large_pod(20, 200), "converting"))) == 60
 
 
+def test_a_pod_with_no_room_for_the_sentence_is_still_admitted(server):
+    for written, code in ((CONVERTED["three probes"], None), (SKIPPED["Windows"].pod, "windows")):
+        full = {"name": "shop", "annotations": {"a": "x" * (256 * 1024 - 1)}}
+        assert skip_of(server.admit("usual", written | {"metadata": full})) == (code, None)
+
+
 def test_a_pod_beyond_the_cost_limits_is_admitted_and_says_so(server):
     found = server.admit("usual", pod(app(args=["8099 " * 200_000], **table.ALL)))
     assert skip_of(found)[0] == "error"

@@ -51,6 +51,14 @@ def test_a_setting_beats_what_a_probe_says():
     assert (check.kind.peer.address.port, check.kind.service, check.timing.timeout) == (9, "y", 3)
 
 
+@pytest.mark.parametrize(("target", "inherits"), [("localhost:7000", True), ("db:7000", False)])
+def test_a_check_of_the_same_port_on_loopback_inherits_tls(target, inherits):
+    extra = f"- {{name: more, grpc: {{target: '{target}'}}}}"
+    with mock.patch.dict(os.environ, POD_IP="192.0.2.7"):
+        checks = load(READY | {"target": "192.0.2.7:7000"}, tls="true", extra_checks=extra)
+    assert bool(checks["more"].kind.peer.tls) is inherits
+
+
 def test_extra_checks_answer_in_time_for_every_probe():
     assert load(READY, LIVE, extra_checks=DATABASE)["db"].timing.timeout == 0.8
 

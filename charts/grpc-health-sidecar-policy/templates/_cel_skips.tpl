@@ -34,7 +34,7 @@ that those above it do not.
   culprits: |-
     variables.written.filter(a, a.form.name == '' || a in variables.filled
       && variables.filled.exists(b, b.form.name == a.form.name && b.key != a.key)).map(a, a.key)
-  because: The annotation %s is unknown, or is given in two spellings; correct it from docs/policy-reference.md.
+  because: The annotation %s is unknown to the policy, or is given in two spellings; correct it from docs/policy-reference.md.
 # Linux allows a variable 128 KiB, and each "$" is doubled.
 - name: badValue
   code: annotation

@@ -77,23 +77,13 @@ def _headers(arguments: Arguments) -> str:
 
 
 def _connection(arguments: Arguments, headers: str, variables: Variables) -> dict[str, str]:
-    connection = {
-        "target": arguments.addr,
-        "tls": "true" if arguments.tls else "",
-        "tls-no-verify": "true" if arguments.tls_no_verify else "",
-        "tls-ca-cert": arguments.tls_ca_cert,
-        "tls-client-cert": arguments.tls_client_cert,
-        "tls-client-key": arguments.tls_client_key,
-        "tls-server-name": arguments.server_name,
-        "rpc-header": headers,
-        "user-agent": arguments.user_agent if arguments.user_agent != TOOL else "",
-    }
+    connection = arguments.settings | {"rpc-header": headers}
     if arguments.tls and not (arguments.tls_no_verify or arguments.tls_ca_cert):
         connection["tls-ca-cert"] = variables.literal("SSL_CERT_FILE")  # where Go finds its roots
     if arguments.spiffe:
         if not (agent := variables.literal(_AGENT)) or references(agent):
             raise UncertainError(f"-spiffe needs {_AGENT} to have a value of its own under env")
-        connection |= {"spiffe": "true", "spiffe-socket": agent}
+        connection["spiffe-socket"] = agent
     return {name: text for name, text in connection.items() if text}
 
 
