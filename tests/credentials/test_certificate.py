@@ -12,7 +12,9 @@ def test_it_agrees_with_a_full_x509_library(ca, names, days):
     pem = ca.issue(names, days).cert.read_text()
     theirs = x509.load_pem_x509_certificate(pem.encode())
     ours = read_certificate(ssl.PEM_cert_to_DER_cert(pem))
-    assert ours == (theirs.not_valid_before_utc, theirs.not_valid_after_utc, names, False)
+    assert ours[:4] == (theirs.not_valid_before_utc, theirs.not_valid_after_utc, names, False)
+    common_names = theirs.subject.get_attributes_for_oid(x509.NameOID.COMMON_NAME)
+    assert ours.common_names == (() if names else tuple(each.value for each in common_names))
 
 
 @pytest.mark.parametrize("data", [b"", b"\x30", b"\x30\x02\x30\x00", b"plain text"])
