@@ -143,7 +143,9 @@ def test_a_debugging_copy_asks_what_its_original_does(namespace, demo, image):
     original = pod(demo(APP, **PROBES), second, annotations=CONVERTS_LIVENESS, **BRIEF)
     namespace.apply([labelled("original", original)])
     keeping = ("--keep-liveness", "--keep-readiness", "--profile=restricted")
-    namespace.kubectl("debug", "original", "--copy-to=copy", f"--set-image={APP}={image}", *keeping)
+    namespace.kubectl(
+        "debug", "original", "--copy-to=copy", f"--container={APP}", f"--image={image}", *keeping
+    )
     namespace.kubectl("delete", "pod", "original", "--wait=false")
     namespace.kubectl("label", "pod", "copy", "app=copy")
     copy = namespace.pod(selector="app=copy").wait_ready()
