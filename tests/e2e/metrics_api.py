@@ -7,7 +7,7 @@ keeps sending it the figures: each workload's demand, shared among its ready pod
 import json
 import threading
 import urllib.request
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 
 from tests.e2e.cluster import APP, SIDECAR, kubectl, labelled, wait_for
@@ -43,6 +43,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(json.dumps(body).encode())
 
+http.server.ThreadingHTTPServer.request_queue_size = 128  # the API server asks in bursts
 server = http.server.ThreadingHTTPServer(("", {PORT}), Handler)
 context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
 context.load_cert_chain("/tls/crt", "/tls/key")
@@ -71,7 +72,8 @@ def constant_demand(namespace, demo, directory, millicores):
 
     def feed():
         while not done.wait(1):
-            _send(namespace, millicores)
+            with suppress(OSError):  # a busy node can time one out, and the next will do
+                _send(namespace, millicores)
 
     feeder = threading.Thread(target=feed)
     feeder.start()

@@ -63,8 +63,6 @@ def objects_in(stream: IO[bytes]) -> Iterator[dict[str, Any]]:
                 if not isinstance(found.get("kind"), str):
                     raise FormatError("it holds something other than Kubernetes objects")
                 yield found
-    except RecursionError:
-        raise FormatError("it is nested too deeply") from None
     except yaml_nodes.DocumentError as error:
         raise FormatError(f"line {error.line}: {error}") from None
     except yaml.MarkedYAMLError as error:

@@ -58,6 +58,8 @@ def read(names: Sequence[str], wanted_image: str | None, now: datetime) -> list[
                     passed_over = found["kind"]
         except OSError as error:
             raise SettingError(f"{source} cannot be read: {str(error.strerror).lower()}") from None
+        except RecursionError:
+            raise SettingError(f"{source}: it is nested too deeply; {_GIVE_OBJECTS}") from None
         except FormatError as error:
             raise SettingError(f"{source}: {error}; {_GIVE_OBJECTS}") from None
         except ValueError as error:

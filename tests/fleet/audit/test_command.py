@@ -189,6 +189,10 @@ def test_labels_that_look_like_a_pod_are_labels(audit, dump):
     assert (status, "Pods: 1 read" in out) == (0, True)
 
 
+def with_probers(text):
+    return pod(app("istio-proxy", env=[{"name": "ISTIO_KUBE_APP_PROBERS", "value": text}]))
+
+
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 40))
 BAD = {
     "nothing": ("", "there is no input"),
@@ -206,6 +210,8 @@ BAD = {
     "bad YAML": ("items:\n\t- a", "line 2"),
     "not text": (b"items: \xff\xfe\xfd", "UTF-8"),
     "deep JSON": ('{"a":' * 100_000, "nested too deeply"),
+    "deep JSON in Istio's variable": (with_probers("[" * 100_000), "nested too deeply"),
+    "no JSON in Istio's variable": (with_probers("{"), "PROBERS is not valid JSON"),
     "deep YAML": ("[" * 1000, "levels deep"),
     "aliases": (BOMB, "aliases expanded"),
     "no containers": (pod(), 'the Pod "shop", at spec.containers'),
