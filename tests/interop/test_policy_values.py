@@ -37,7 +37,7 @@ class Release:
         library = yaml.safe_load(values)
         library["image"] = {"repository": REPOSITORY} | library.get("image", {})
         given = charts.under_library(library) | {"ring": self.name}
-        self.helm("upgrade", charts.POLICY, "--install", *flags, values=given)
+        self.helm("upgrade", charts.POLICY, "--install", *flags, values=json.dumps(given))
 
     def admitted(self):
         return self._server.admit(self.name, SAMPLE)["spec"]
