@@ -37,12 +37,9 @@ def under(inputs, *ends):
     return [f"{start} > *{end}" for start in inputs for end in ends]
 
 
-NEWER_TAG = [f"--set-string=grpc-health-sidecar.image.tag={sidecar.__version__}"]
-
-POLICY_STEPS = {"v2 > keep-liveness.yaml": NEWER_TAG, "v3 > canary.yaml": NEWER_TAG}
-"""The flags that Helm asks for with stored values of the policy. These name too old an image."""
-
-SIDECAR_CPU = "grpc-health-sidecar > resources > requests > cpu"
+def rendered(release, names):
+    """The places of these files of a release's values, as the demo chart renders them."""
+    return [f"{release} > values > {name}.yaml" for name in names.split()]
 
 
 def upgraded(release, names):
@@ -50,207 +47,181 @@ def upgraded(release, names):
     return [f"{release} > injected > upgraded > {name}" for name in names.split()]
 
 
-UPGRADED = ["v[23] > injected > upgraded"]
-
-
 def admitted(release, values, names):
     """The places of these pods of a release, as the policy admits them with a file of values."""
     return [f"{release} > policy > {values}.yaml > {name}" for name in names.split()]
 
 
-ADMITTED = ["v[23] > policy"]
-KEPT_LIVENESS = admitted("v[23]", "defaults", "plain guaranteed")
-NOW_SKIPPED = admitted("v3", "*", "lent-files") + admitted("v3", "defaults", "short-liveness")
+RENDERED = rendered("v[123]", "*")
+UPGRADED = upgraded("v[23]", "*")
+ADMITTED = admitted("v[23]", "*", "*")
+SIDECAR_CPU = "grpc-health-sidecar > resources > requests > cpu"
+SIDECAR_MEMORY = "grpc-health-sidecar > resources > requests > memory"
 
-CHANGES = [
-    # 0.3.0 raised the default CPU request. The stored inputs that are not named here have a request
-    # or a limit of their own, or none at all, and keep it.
+NEWER_TAG = [f"--set-string=grpc-health-sidecar.image.tag={sidecar.__version__}"]
+POLICY_STEPS = {"v2 > keep-liveness.yaml": NEWER_TAG, "v3 > canary.yaml": NEWER_TAG}
+"""The flags that Helm asks for with stored values of the policy. These name too old an image."""
+
+# The image's default tag is the version. The stored values that are not named here keep their own.
+IMAGE = [
     Change(
         under(
-            [
-                "v[12] > values > defaults.yaml",
-                "v2 > values > methods.yaml",
-                "v2 > injected > upgraded > plain",
-            ],
+            rendered("v1", "defaults checks loopback")
+            + rendered("v2", "defaults low-limit methods no-request spiffe")
+            + rendered("v3", "defaults alerts auto-request")
+            + admitted("v[23]", "defaults", "*")
+            + admitted("v2", "keep-liveness", "*")
+            + admitted("v3", "canary", "*"),
+            "> image",
+        ),
+        lambda recorded, now: now == re.sub(r":0\.[23]\.0$", f":{sidecar.__version__}", recorded),
+    ),
+]
+
+# The default CPU request was 10m until 0.2.0. In 0.3.0 it was 100m, or 25m where liveness does not
+# ask the sidecar. The stored inputs that are not named here have a size of their own, and keep it.
+REQUESTS = [
+    Change(
+        under(
+            rendered("v[12]", "defaults") + rendered("v2", "methods") + upgraded("v2", "plain"),
             SIDECAR_CPU,
         ),
         became("10m", rules.CPU_REQUEST),
     ),
     Change(
         under(
-            [
-                "v2 > values > spiffe.yaml",
-                "v2 > injected > upgraded > mtls",
-                "v2 > injected > upgraded > balanced",
-                "v2 > injected > upgraded > kept-liveness",
-            ],
+            rendered("v3", "defaults alerts")
+            + upgraded("v3", "plain edited listed-probes short-liveness")
+            + admitted("v3", "*", "listed-probes")
+            + admitted("v3", "canary", "plain short-liveness"),
             SIDECAR_CPU,
         ),
-        became("10m", rules.CPU_REQUEST_WITHOUT_LIVENESS),
-    ),
-    # 0.4.0 lowered the default CPU requests, and raised that for memory to cover the start.
-    Change(
-        under(["v3 > values > defaults.yaml", "v3 > values > alerts.yaml"], SIDECAR_CPU),
         became("100m", rules.CPU_REQUEST),
     ),
-    Change(
-        under(["v3 > values > auto-request.yaml"], SIDECAR_CPU),
-        became("25m", rules.CPU_REQUEST_WITHOUT_LIVENESS),
-    ),
-    Change(
-        under(["v[23] > values"], "grpc-health-sidecar > resources > requests > memory"),
-        became("56Mi", "64Mi"),
-    ),
-    # A hook waits for the sidecar's start, since a mesh can keep its startup probe from passing.
     Change(
         under(
-            ["v[123] > values"], "> grpc-health-sidecar > startupProbe", "> health > startupProbe"
+            rendered("v3", "auto-request")
+            + upgraded("v3", "kept-liveness lent-* more-checks shell sleeping")
+            + admitted("v3", "*", "more-checks sleeping"),
+            SIDECAR_CPU,
         ),
-        is_gone,
-    ),
-    # The sidecar's own liveness probe is more patient, now that the watchdog ends a hang.
-    Change(
-        under(["v3 > values > own-sizes.yaml"], "sidecar > livenessProbe > timeoutSeconds"),
-        became(2, 5),
-    ),
-    # An empty volume takes the place of the service account's token.
-    Change(
-        under(["v[123] > values"], "template > spec > volumes"),
-        lambda recorded, now: recorded is None and list(now) == ["grpc-health-sidecar-no-token"],
-    ),
-    # The demo chart's own target is the pod's address. The library's default has not changed.
-    Change(
-        under(["v[123] > values"], "SIDECAR_TARGET > value"),
-        became("localhost:50051", "$(POD_IP):50051"),
-    ),
-    # `inject --upgrade` moves the default requests, and the sidecar's own probes, as above.
-    Change(
-        under(upgraded("v3", "plain edited listed-probes short-liveness"), SIDECAR_CPU),
-        became("100m", rules.CPU_REQUEST),
-    ),
-    Change(
-        under(upgraded("v3", "kept-liveness lent-* more-checks shell sleeping"), SIDECAR_CPU),
         became("25m", rules.CPU_REQUEST_WITHOUT_LIVENESS),
     ),
-    Change(under(UPGRADED, "sidecar > resources > requests > memory"), became("56Mi", "64Mi")),
-    Change(under(UPGRADED, "> grpc-health-sidecar > startupProbe"), is_gone),
-    Change(under(UPGRADED, "sidecar > livenessProbe > periodSeconds"), became(2, 10)),
-    Change(under(UPGRADED, "sidecar > livenessProbe > timeoutSeconds"), became(2, 5)),
-    # What was a `grpc:` probe asks the pod's address. An exec probe's address has not changed.
+    # The default memory request now covers the start.
+    Change(
+        under(
+            rendered("v[12]", "*")
+            + rendered("v3", "defaults alerts auto-request")
+            + UPGRADED
+            + ADMITTED,
+            SIDECAR_MEMORY,
+        ),
+        became("56Mi", "64Mi"),
+    ),
+]
+
+# A mesh can keep the sidecar's own probes from passing. So a hook waits for its start, the watchdog
+# ends a hang, and its liveness probe is more patient.
+OWN_PROBES = [
+    Change(under(RENDERED + UPGRADED + ADMITTED, "> grpc-health-sidecar > startupProbe"), is_gone),
+    Change(under(RENDERED, "> health > startupProbe"), is_gone),
+    Change(under(UPGRADED + ADMITTED, "sidecar > livenessProbe > periodSeconds"), became(2, 10)),
+    Change(
+        under(
+            UPGRADED + ADMITTED + rendered("v3", "own-sizes"),
+            "sidecar > livenessProbe > timeoutSeconds",
+        ),
+        became(2, 5),
+    ),
+]
+
+# What was a `grpc:` probe asks the pod's address. Exec probes and annotated targets do not.
+POD_ADDRESS = [
     Change(
         under(
             upgraded("v[23]", "plain guaranteed kept-liveness")
             + upgraded("v2", "own-request two-apps")
-            + upgraded("v3", "edited more-checks sleeping"),
-            "> target",
-            "> authority",
+            + upgraded("v3", "edited more-checks sleeping")
+            + admitted("v2", "*", "annotated")
+            + admitted("v3", "*", "plain guaranteed more-checks sleeping")
+            + ["v2 > policy > * > plain > settings > checks > app.readiness"],
+            "target",
+            "authority",
         ),
-        lambda recorded, now: now == recorded.replace("localhost", POD_IP),
+        lambda recorded, now: now == re.sub(r"^localhost(?=:700\d$)", POD_IP, recorded),
+    ),
+    # So does the demo chart. The library's default has not changed.
+    Change(under(RENDERED, "SIDECAR_TARGET > value"), became("localhost:50051", "$(POD_IP):50051")),
+]
+
+LENT_SECRETS = upgraded("v2", "mtls") + upgraded("v3", "lent-files")
+VOLUMES = [
+    # An empty volume takes the place of the service account's token.
+    Change(
+        under(RENDERED, "template > spec > volumes"),
+        lambda recorded, now: recorded is None and list(now) == ["grpc-health-sidecar-no-token"],
     ),
     # The sidecar gets a Secret's keys in a volume of its own, which it reads as its own user.
-    Change(
-        under(
-            upgraded("v2", "mtls") + upgraded("v3", "lent-files"), "sidecar > volumeMounts > pki"
-        ),
-        is_gone,
-    ),
-    Change(
-        under(
-            upgraded("v2", "mtls") + upgraded("v3", "lent-files"),
-            "sidecar > securityContext > runAsUser",
-        ),
-        became(1000, 65532),
-    ),
+    Change(under(LENT_SECRETS, "sidecar > volumeMounts > pki"), is_gone),
+    Change(under(LENT_SECRETS, "sidecar > securityContext > runAsUser"), became(1000, 65532)),
     # Of a claim, it gets only the files' folder.
     Change(
         under(upgraded("v3", "lent-claim"), "sidecar > volumeMounts > pki > mountPath"),
         became("/data", "/data/pki"),
     ),
-    # The policy's sidecar has the new requests and probes too, and its checks are in a variable.
-    Change(
-        under(
-            admitted("v3", "*", "listed-probes") + admitted("v3", "canary", "plain short-liveness"),
-            SIDECAR_CPU,
-        ),
-        became("100m", rules.CPU_REQUEST),
-    ),
-    Change(
-        under(admitted("v3", "*", "more-checks sleeping"), SIDECAR_CPU),
-        became("25m", rules.CPU_REQUEST_WITHOUT_LIVENESS),
-    ),
-    Change(under(ADMITTED, "sidecar > resources > requests > memory"), became("56Mi", "64Mi")),
-    Change(under(ADMITTED, "> grpc-health-sidecar > startupProbe"), is_gone),
-    Change(under(ADMITTED, "sidecar > livenessProbe > periodSeconds"), became(2, 10)),
-    Change(under(ADMITTED, "sidecar > livenessProbe > timeoutSeconds"), became(2, 5)),
+    # The policy puts the checks in a variable.
     Change(under(ADMITTED, "> grpc-health-sidecar-config"), is_gone),
-    # Its `grpc:` probes ask the pod's address. These pods' other probes do not.
-    Change(
-        under(
-            [
-                *admitted("v2", "*", "annotated"),
-                "v2 > policy > * > plain > settings > checks > app.readiness",
-                *admitted("v3", "*", "plain guaranteed more-checks sleeping"),
-            ],
-            "target",
-            "authority",
-        ),
-        became("localhost:7000", f"{POD_IP}:7000"),
-    ),
-    # Where it converts liveness, the probe waits for 50 s.
+]
+
+KEPT = admitted("v[23]", "defaults", "plain guaranteed")
+APP_THRESHOLD = "app > livenessProbe > failureThreshold"
+POLICY_LIVENESS = [
+    # Values with no keepLiveness now leave liveness as written. The other checks answer /healthz.
+    Change(under(KEPT, "app > livenessProbe > httpGet", "> app.liveness"), is_gone),
+    Change(under(KEPT, "check names"), lambda recorded, now: recorded == f"{now} app.liveness"),
+    Change(under(KEPT, "> liveness-require"), became(None, "responding")),
+    Change(under(KEPT, SIDECAR_CPU), became("100m", rules.CPU_REQUEST_WITHOUT_LIVENESS)),
+    # Where the policy converts liveness, the probe waits for 50 s.
     Change(
         under(
             admitted("v2", "*", "annotated")
             + admitted("v2", "everything", "plain")
             + admitted("v3", "canary", "plain guaranteed"),
-            "app > livenessProbe > failureThreshold",
+            APP_THRESHOLD,
         ),
         became(3, 6),
     ),
+    Change(under(admitted("v3", "canary", "short-liveness"), APP_THRESHOLD), became(3, 51)),
+]
+
+# The policy adds no sidecar to a pod whose probe names TLS files, or whose only probe it now keeps.
+UNCONVERTED = admitted("v3", "*", "lent-files") + admitted("v3", "defaults", "short-liveness")
+POLICY_SKIPS = [
     Change(
-        under(admitted("v3", "canary", "short-liveness"), "app > livenessProbe > failureThreshold"),
-        became(3, 51),
-    ),
-    # Values with no keepLiveness now leave liveness as written. The other checks answer /healthz.
-    Change(under(KEPT_LIVENESS, "app > livenessProbe > httpGet", "> app.liveness"), is_gone),
-    Change(
-        under(KEPT_LIVENESS, "check names"), lambda recorded, now: recorded == f"{now} app.liveness"
-    ),
-    Change(under(KEPT_LIVENESS, "> liveness-require"), became(None, "responding")),
-    Change(under(KEPT_LIVENESS, SIDECAR_CPU), became("100m", rules.CPU_REQUEST_WITHOUT_LIVENESS)),
-    # It skips a pod whose probe names TLS files, and one whose only probe it now keeps.
-    Change(
-        under(NOW_SKIPPED, "/present", "httpGet", "lifecycle", "initContainers", "spec > volumes"),
+        under(UNCONVERTED, "/present", "httpGet", "lifecycle", "initContainers", "spec > volumes"),
         is_gone,
     ),
-    Change(under(NOW_SKIPPED, "settings"), lambda _, now: now is None),
-    Change(under(NOW_SKIPPED, "terminationGracePeriodSeconds"), became(35, 30)),
-    # An alert may be worked out in another way, but from the same release's series.
+    Change(under(UNCONVERTED, "settings"), lambda _, now: now is None),
+    Change(under(UNCONVERTED, "terminationGracePeriodSeconds"), became(35, 30)),
+]
+
+# An alert may be worked out in another way, but from the same release's series.
+ALERTS = [
     Change(
-        ["* > values > * > PrometheusRule > * > expr"],
+        under(RENDERED, "PrometheusRule > * > expr"),
         lambda recorded, now: re.search('job="[^"]+"', recorded)[0] in now,
     ),
-    # The image's default tag is the version. The stored values that are not named here keep a tag
-    # of their own.
-    Change(
-        under(
-            [
-                "v[123] > values > defaults.yaml",
-                "v1 > values > checks.yaml",
-                "v1 > values > loopback.yaml",
-                "v2 > values > low-limit.yaml",
-                "v2 > values > methods.yaml",
-                "v2 > values > no-request.yaml",
-                "v2 > values > spiffe.yaml",
-                "v3 > values > alerts.yaml",
-                "v3 > values > auto-request.yaml",
-                "v[23] > policy > defaults.yaml",
-                "v2 > policy > keep-liveness.yaml",
-                "v3 > policy > canary.yaml",
-            ],
-            "ontainers > * > image",
-        ),
-        lambda recorded, now: now == re.sub(r":0\.[23]\.0$", f":{sidecar.__version__}", recorded),
-    ),
+]
+
+CHANGES = [
+    *IMAGE,
+    *REQUESTS,
+    *OWN_PROBES,
+    *POD_ADDRESS,
+    *VOLUMES,
+    *POLICY_LIVENESS,
+    *POLICY_SKIPS,
+    *ALERTS,
 ]
 
 

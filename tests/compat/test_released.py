@@ -49,6 +49,7 @@ EXPRESSION = "v2 > values > methods.yaml > PrometheusRule > spec > rules > Down 
         (f"v2 > injected > upgraded > plain > {CPU}", "10m", "11m", False),
         (f"v2 > injected > upgraded > own-request > {CPU}", "10m", rules.CPU_REQUEST, False),
         ("v2 > policy > defaults.yaml > containers > own > image", "a:0.2.0", "b:0.2.0", False),
+        (f"v3 > values > own-sizes.yaml > {CPU.replace('cpu', 'memory')}", "56Mi", "64Mi", False),
         (EXPRESSION, 'up{job="shop"} == 0', 'min(up{job="shop"}) < 1', True),
         (EXPRESSION, 'up{job="shop"} == 0', "up == 0", False),
     ],
