@@ -20,14 +20,17 @@ limits = options["limits"]
 SLACK = 512
 """For the headers that gRPC adds, and for tags and lengths."""
 everyone = asyncio.Barrier(options["count"])
+arrivals = []
 
 
 async def until_everyone_is_here():
     """Or until no more come, since a check's first call is made without a schema."""
     waiting = asyncio.create_task(everyone.wait())
+    arrivals.append(waiting)
     try:
-        seen = None
-        while not waiting.done() and seen != (seen := everyone.n_waiting):
+        seen = 0
+        while not waiting.done() and seen < len(arrivals):
+            seen = len(arrivals)
             await asyncio.wait([waiting], timeout=3)
         if waiting.done() and waiting.result() == 0:
             print("all at once", flush=True)

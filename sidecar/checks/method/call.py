@@ -46,8 +46,8 @@ _HEAD_START = 1 / 4
 _FAIR_SHARE = 3 / 4
 """With less of the timeout than this, an app that does not answer is not to blame."""
 
-_FEW_VALUES = 1_000
-"""A reply with no more than these to read is judged on the spot, in a few milliseconds."""
+_FEW_VALUES, _FEW_BYTES = 1_000, 1024 * 1024
+"""A reply within both is judged on the spot, in a few milliseconds and a few MiB."""
 
 _STARTS_ANYWAY = (AmbiguityError, ContradictionError, MissingTypeError, TooLargeError)
 """Stored config files may have one of these mistakes, so they fail only their own check."""
@@ -176,8 +176,9 @@ class MethodCall:
         return outcomes.NO_MATCH.because(objection) if objection else outcomes.MATCH
 
     async def _objection(self, query: Query, reply: bytes, exchange: Exchange) -> str | None:
-        with suppress(TooLargeError):
-            return query.objection(reply, _FEW_VALUES)
+        if len(reply) <= _FEW_BYTES:
+            with suppress(TooLargeError):
+                return query.objection(reply, _FEW_VALUES)
         return await self._worker.run(partial(query.objection, reply), exchange.time_left())
 
     async def _ask_for_a_sign_of_life(self, exchange: Exchange) -> Observation:
