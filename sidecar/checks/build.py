@@ -42,8 +42,8 @@ def build_check(spec: CheckSpec, resources: Resources) -> Check:
     return partial(_staggered, guard, resources.starting)
 
 
-async def _staggered(check: Check, starting: asyncio.Semaphore) -> Observation:
-    """Runs that are due together begin a few at a time. None waits for another to end.
+async def _staggered(check: Check, starting: asyncio.Lock) -> Observation:
+    """Runs that are due together begin one at a time. None waits for another to end.
 
     In step, a hundred runs would all shake hands in one iteration of the event loop. That would
     take some tenths of a second, in which no timer fires and no probe is answered.

@@ -21,7 +21,7 @@ class Resources:
     starvation: Starvation = field(default_factory=Starvation)
     cpu_waits: CpuWaits = field(default_factory=CpuWaits)
     worker: Worker = field(default_factory=Worker)
-    starting: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(2))
+    starting: asyncio.Lock = field(default_factory=asyncio.Lock)
     """Held by a run for one iteration of the event loop, before it begins."""
     schema_sources: "dict[int, SchemaSource]" = field(default_factory=dict)
     """By the number that `ReadLimits` gives each."""
