@@ -1,6 +1,7 @@
 """A release of the policy that acts on one namespace alone, so that tests can run side by side."""
 
 import json
+from contextlib import contextmanager
 
 from tests.e2e.cluster import APP, wait_for
 from tests.fleet.inject.manifests import grpc, pod
@@ -19,6 +20,16 @@ def install_policy(namespace, demo, image):
     values |= {"ring": namespace.name, "preflight": False}
     namespace.helm("upgrade", "--install", namespace.name, charts.POLICY, values=values)
     wait_until_it_gives(namespace, demo, image)
+
+
+@contextmanager
+def under_policy(namespace, demo, image):
+    """A policy belongs to the whole cluster, so it would outlive its namespace."""
+    try:
+        install_policy(namespace, demo, image)
+        yield namespace
+    finally:
+        namespace.helm("uninstall", namespace.name, "--ignore-not-found")
 
 
 def wait_until_it_gives(namespace, demo, image):

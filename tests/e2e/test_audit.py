@@ -14,7 +14,7 @@ import pytest
 
 from tests.e2e.cluster import APP, SIDECAR, kubectl, labelled, wait_for
 from tests.e2e.metrics_api import constant_demand
-from tests.e2e.policies import install_policy, wait_until_it_gives
+from tests.e2e.policies import under_policy, wait_until_it_gives
 from tests.fleet.audit.objects import REQUESTS, autoscaler, limit_range, quota
 from tests.fleet.inject.manifests import grpc, workload
 from tests.support.processes import run_command
@@ -84,9 +84,7 @@ def service(demo):
 @pytest.fixture(scope="module")
 def troubled(new_namespace, demo, image, service):
     """Under the policy from the start, since `audit` gives a pod two minutes to become ready."""
-    namespace = new_namespace()
-    try:
-        install_policy(namespace, demo, image)
+    with under_policy(new_namespace(), demo, image) as namespace:
         waits = demo("waits", command=[*PYTHON, "import signal; signal.pause()"], args=[])
         create(
             namespace,
@@ -97,8 +95,6 @@ def troubled(new_namespace, demo, image, service):
             service("idle", replicas=0),
         )
         yield namespace
-    finally:
-        namespace.helm("uninstall", namespace.name, "--ignore-not-found")
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from tests.e2e.cluster import APP, SIDECAR, KubectlError, kubectl
-from tests.e2e.policies import install_policy, wait_until_it_gives
+from tests.e2e.policies import under_policy, wait_until_it_gives
 from tests.fleet.audit.objects import limit_range, quota
 from tests.fleet.inject.manifests import grpc, pod, workload
 from tests.support.processes import run_command
@@ -34,12 +34,8 @@ CASES = {
 @pytest.fixture(scope="module")
 def namespace(new_namespace, demo, image):
     """Under a policy of its own, whose ring the other namespaces join."""
-    namespace = new_namespace()
-    try:
-        install_policy(namespace, demo, image)
+    with under_policy(new_namespace(), demo, image) as namespace:
         yield namespace
-    finally:
-        namespace.helm("uninstall", namespace.name, "--ignore-not-found")
 
 
 @pytest.mark.parametrize("case", CASES)

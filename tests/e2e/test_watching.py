@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from tests.e2e.cluster import APP, SIDECAR, labelled, wait_for
-from tests.e2e.policies import install_policy
+from tests.e2e.policies import under_policy
 from tests.e2e.prometheus import Prometheus
 from tests.fleet.audit.pods import in_istio
 from tests.fleet.inject.manifests import grpc, pod, tool, workload
@@ -53,12 +53,8 @@ def audit(pods, image):
 @pytest.fixture(scope="module")
 def namespace(new_namespace, demo, image):
     """Under a policy of its own."""
-    namespace = new_namespace()
-    try:
-        install_policy(namespace, demo, image)
+    with under_policy(new_namespace(), demo, image) as namespace:
         yield namespace
-    finally:
-        namespace.helm("uninstall", namespace.name, "--ignore-not-found")
 
 
 @pytest.fixture(scope="module")

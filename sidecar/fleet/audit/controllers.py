@@ -98,7 +98,7 @@ def _needs_spare_pod(kind: str, spec: Field, wanted: int) -> bool:
     unavailable = rolling["maxUnavailable"].value
     if percent := _PERCENT.fullmatch("25%" if unavailable is None else str(unavailable)):
         return wanted * int(percent[1]) < 100  # it rounds down
-    return unavailable == 0
+    return bool(unavailable == 0)
 
 
 def is_changing(pods: Sequence[ExaminedPod], min_ready: timedelta, now: datetime) -> bool:

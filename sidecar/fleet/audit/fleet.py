@@ -114,7 +114,7 @@ def _workload(
             if not (finding.code.is_about_spec and pod.revision in outgoing):
                 alike[finding._replace(command="", at=None)][pod.name] = finding
 
-    groups = [([each], []) for each in own_findings]
+    groups: list[tuple[list[Finding], list[str]]] = [([each], []) for each in own_findings]
     groups += [(list(by_pod.values()), list(by_pod)) for by_pod in alike.values()]
     codes = {each.code for each in (*own_findings, *alike)}
     instead = next((text for code, text in _INSTEAD_OF_RESTART.items() if code in codes), "")

@@ -29,7 +29,7 @@ from sidecar.parsing.flags import PROGRAM
 class NextPods(NamedTuple):
     with_sidecar: Field
     without_sidecar: Field
-    count: int
+    replicas: int
     needs_spare_pod: bool
     present: list[tuple[Field, int]]
     """The pods that these will replace: a spec, and how many have it."""
@@ -64,7 +64,7 @@ def next_pods(
     return NextPods(
         with_sidecar=spec,
         without_sidecar=without_sidecar(spec),
-        count=controller.wanted if controller else len(live),
+        replicas=controller.wanted if controller else len(live),
         needs_spare_pod=controller is not None and controller.needs_spare_pod,
         present=present,
         app=template.app,

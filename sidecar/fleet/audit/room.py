@@ -40,11 +40,11 @@ def demand_on(allowance: Allowance, workloads: Sequence[NextPods]) -> Demand:
     sidecars = Decimal(0)
     for each in workloads:
         cost = allowance.cost(each.with_sidecar)
-        growth = each.count * cost - sum(allowance.cost(spec) * n for spec, n in each.present)
+        growth = each.replicas * cost - sum(allowance.cost(spec) * n for spec, n in each.present)
         everywhere += growth
         if not each.is_prediction:
             as_it_is += growth
-            sidecars += each.count * (cost - allowance.cost(each.without_sidecar))
+            sidecars += each.replicas * (cost - allowance.cost(each.without_sidecar))
     return Demand(allowance, as_it_is, sidecars, everywhere)
 
 
@@ -74,7 +74,7 @@ def _quota_refusal(pods: NextPods, demand: Demand) -> Refusal | None:
     if own_share <= 0 or needed <= allowance.hard:
         return None
     # A workload that has all its pods is not held to account for a quota that was too small anyway.
-    is_complete = sum(n for spec, n in pods.present if find_sidecar(spec)) >= pods.count
+    is_complete = sum(n for spec, n in pods.present if find_sidecar(spec)) >= pods.replicas
     if is_complete and needed - demand.sidecars - spares * own_share > allowance.hard:
         return None
     cause = (
