@@ -1,7 +1,7 @@
 """The CPU that a sidecar uses in a pod, hour after hour.
 
-Each sidecar is probed as the library chart's pod is: readiness every 5 s and liveness every 10 s.
-Its own liveness probe and its watchdog are as its own `inject` sets them up.
+The app has the library chart's probes: readiness every 5 s and liveness every 10 s. The sidecar's
+own liveness probe and its watchdog are as its own `inject` sets them up.
 """
 
 import json
@@ -9,6 +9,7 @@ import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from typing import NamedTuple
 
 import yaml
 
@@ -17,25 +18,38 @@ from tests.fleet.inject.manifests import app, grpc, pod
 from tests.support.sidecar import fetch
 
 ROUND = 10
-APP_PROBES = [(0, "/readyz"), (2.5, "/healthz"), (5, "/readyz")]
-"""The second of each round at which each comes. They are far enough apart to cost a run each."""
+# The second of each round at which each probe comes. They are far enough apart to cost a run each.
+READINESS = [(0, "/readyz"), (5, "/readyz")]
+LIVENESS = [(2.5, "/healthz")]
 
 
-def own_upkeep(command):
-    """The flags for the sidecar's watchdog, and its own probes in one round."""
-    manifest = json.dumps(pod(app("app", readinessProbe=grpc(50051))))
+class Setup(NamedTuple):
+    """What a release's `inject` does by default."""
+
+    flags: list
+    pings: list
+    liveness: list
+    """Empty if it leaves the liveness probe on the app."""
+
+
+def setup_of(command):
+    manifest = pod(app("app", readinessProbe=grpc(50051), livenessProbe=grpc(50051)))
     injected = subprocess.run(
         [command, "inject", "--image=sidecar:any"],
-        input=manifest,
+        input=json.dumps(manifest),
         capture_output=True,
         text=True,
         check=True,
     )
-    (container,) = yaml.safe_load(injected.stdout)["spec"]["initContainers"]
-    variables = {each["name"]: each.get("value") for each in container["env"]}
-    watchdog = variables.get("SIDECAR_WATCHDOG")
-    seconds = range(1, ROUND, container["livenessProbe"]["periodSeconds"])
-    return [f"--watchdog={watchdog}"] if watchdog else [], [(each, "/ping") for each in seconds]
+    spec = yaml.safe_load(injected.stdout)["spec"]
+    (sidecar,), (the_app,) = spec["initContainers"], spec["containers"]
+    watchdog = {each["name"]: each.get("value") for each in sidecar["env"]}.get("SIDECAR_WATCHDOG")
+    period = sidecar["livenessProbe"]["periodSeconds"]
+    return Setup(
+        flags=[f"--watchdog={watchdog}"] if watchdog else [],
+        pings=[(second, "/ping") for second in range(1, ROUND, period)],
+        liveness=LIVENESS if "httpGet" in the_app["livenessProbe"] else [],
+    )
 
 
 def under_probes(server, probes, rounds):
@@ -54,17 +68,19 @@ def under_probes(server, probes, rounds):
 def measure(directory, target, mtls, commands, seconds):
     """The sidecars run side by side, since they hardly use the machine."""
     pods = {
-        "With only its own probes": ([target], []),
-        "With a plaintext app": ([target], APP_PROBES),
-        "With an mTLS app": (mtls, APP_PROBES),
+        "Only its own probes": ([target], lambda _: []),
+        "Plaintext, as `inject` sets it up": ([target], lambda setup: READINESS + setup.liveness),
+        "Plaintext, with liveness too": ([target], lambda _: READINESS + LIVENESS),
+        "mTLS, with liveness too": (mtls, lambda _: READINESS + LIVENESS),
     }
     rounds = max(1, seconds // ROUND)
-    upkeep = {command: own_upkeep(command) for command in commands}
+    setups = {command: setup_of(command) for command in commands}
     with ExitStack() as stack, ThreadPoolExecutor(len(pods) * len(commands)) as pool:
         futures = {name: [] for name in pods}
-        for name, (flags, probes) in pods.items():
-            for command, (watchdog, pings) in upkeep.items():
-                server = servers.sidecar(directory, *flags, *watchdog, command=command)
+        for name, (flags, probes_of) in pods.items():
+            for command, setup in setups.items():
+                server = servers.sidecar(directory, *flags, *setup.flags, command=command)
                 stack.enter_context(server)
-                futures[name].append(pool.submit(under_probes, server, probes + pings, rounds))
+                probes = probes_of(setup) + setup.pings
+                futures[name].append(pool.submit(under_probes, server, probes, rounds))
         return {name: [each.result() for each in row] for name, row in futures.items()}
