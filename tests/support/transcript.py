@@ -4,8 +4,14 @@ import re
 import subprocess
 
 _NEXT = "--- next command ---"
-_VARYING = r"\b(?:demo-\w+-\w+|revision [\w-]+|\d+(?:\.\d+)? ?m?s|[\d-]+T[\d:.]+Z|pid \d+|10(?:\.\d+){3})\b"
-"""A pod's name, a revision, a duration, a time, a process and a pod's address."""
+_VARYING = (
+    r"demo-\w+-\w+",  # a pod's name
+    r"revision [\w-]+",
+    r"\d+(\.\d+)? ?m?s",  # a duration
+    r"[\d-]+T[\d:.]+Z",
+    r"pid \d+",
+    r"10(\.\d+){3}",  # a pod's address
+)
 
 
 def steps(text):
@@ -41,4 +47,4 @@ def _matches(shown, printed):
 
 
 def _steady(line):
-    return " ".join(re.sub(_VARYING, "*", line).split())
+    return " ".join(re.sub(rf"\b({'|'.join(_VARYING)})\b", "*", line).split())
