@@ -57,18 +57,15 @@ def test_the_metrics_table(serve, ca):
 
 
 def test_the_limits_tables():
-    def numbers(path):
-        return [
-            int(re.match(r"[\d,]+", row[1])[0].replace(",", "")) for row in table(path, "Limit")
-        ]
-
+    rows = table("limits.md", "Limit")
+    numbers = [int(re.match(r"[\d,]+", row[1])[0].replace(",", "")) for row in rows]
     limits = load().limits
-    assert numbers("load-balancers.md") == [
+    assert numbers[:3] == [file.MAX_BYTES >> 20, file.MAX_NODES, checks.MAX_CHECKS]
+    assert numbers[6:] == [
         *(limits.max_connections, limits.header_timeout, limits.idle_timeout),
         *(protocol.MAX_LINE, protocol.MAX_HEAD, protocol.MAX_HEADERS, protocol.MAX_BODY),
         *(proxy_protocol.MAX_HEADER, gate.MAX_LARGE),
     ]
-    assert numbers("configuration.md") == [file.MAX_BYTES >> 20, file.MAX_NODES, checks.MAX_CHECKS]
 
 
 def test_the_checks_example(config_file):
