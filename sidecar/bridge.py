@@ -29,7 +29,6 @@ from sidecar.log.changes import ChangeLog
 from sidecar.parsing.address import overlap
 from sidecar.parsing.text import escape, quote
 from sidecar.server.app import application
-from sidecar.server.grpc import GrpcListener
 from sidecar.server.metrics import CheckStats, Metrics
 from sidecar.server.protocol import protocols
 
@@ -119,6 +118,8 @@ async def run(
         stack.push_async_callback(gate.close)
         grpc_listener = grpc_port = None
         if config.grpc_listen is not None:
+            from sidecar.server.grpc import GrpcListener  # only grpc-listen pays for it
+
             grpc_listener = GrpcListener(probes, metrics, limits)
             grpc_port = await grpc_listener.start(config.grpc_listen)
             stack.push_async_callback(grpc_listener.stop, None)

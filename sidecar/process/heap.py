@@ -15,6 +15,8 @@ malloc_trim(3) describe the calls. With another C library they are skipped.
 import ctypes
 import gc
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 _LIBC = ctypes.CDLL(None)
 
@@ -37,6 +39,23 @@ def keep_the_heap_small() -> None:
     mallopt(_M_ARENA_MAX, 1)
     # Otherwise the threshold rises to the largest block yet, and those are never given back.
     mallopt(_M_MMAP_THRESHOLD, _LARGE)
+
+
+@contextmanager
+def collecting_only_new_garbage() -> Iterator[None]:
+    """For the imports. It leaves the collector enabled.
+
+    Searching their objects again and again would be a tenth of the start. Never searching them
+    would keep 1 MiB of garbage for good. So each is searched once.
+    """
+    usual = gc.get_threshold()
+    gc.set_threshold(5000, 10**6)
+    gc.enable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.set_threshold(*usual)
 
 
 def collect_garbage_sooner() -> None:

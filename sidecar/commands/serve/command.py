@@ -4,6 +4,7 @@ import asyncio
 import gc
 import importlib
 import logging
+import mimetypes
 import os
 import signal
 from collections.abc import Sequence
@@ -18,7 +19,11 @@ from sidecar.log.formats import configure_log
 from sidecar.parsing.duration import format_duration
 from sidecar.parsing.text import escape
 from sidecar.process import memory_limit
-from sidecar.process.heap import collect_garbage_sooner, keep_the_heap_small
+from sidecar.process.heap import (
+    collect_garbage_sooner,
+    collecting_only_new_garbage,
+    keep_the_heap_small,
+)
 from sidecar.process.watchdog import watchdog
 
 if TYPE_CHECKING:
@@ -30,20 +35,21 @@ log = logging.getLogger("sidecar")
 def main(arguments: Sequence[str]) -> int:
     """Call it with the signals held."""
     keep_the_heap_small()
-    gc.disable()  # imports make little garbage, and searching it is a tenth of the start
+    gc.disable()  # for the child, which does not live long enough to need a collection
     config, dry_run = read_settings(arguments, meanwhile=_import_the_bridge)
-    gc.freeze()  # or the first collection would search them all the same
-    gc.enable()
     configure_log(config.log_level, config.log_format)
     asyncio.run(_dry_run(config) if dry_run else _serve(config))
     return 0
 
 
 def _import_the_bridge() -> None:
+    # On import aiohttp reads the system's table of media types, for files that are never served.
+    mimetypes.knownfiles = []
     # On import aiohttp loads the system's roots twice, for a client that is never given TLS.
     roots = os.environ.get("SSL_CERT_FILE")
     os.environ["SSL_CERT_FILE"] = os.devnull
-    importlib.import_module("sidecar.bridge")
+    with collecting_only_new_garbage():
+        importlib.import_module("sidecar.bridge")
     del os.environ["SSL_CERT_FILE"]
     if roots is not None:
         os.environ["SSL_CERT_FILE"] = roots
