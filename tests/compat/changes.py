@@ -164,11 +164,6 @@ VOLUMES = [
     # The sidecar gets a Secret's keys in a volume of its own, which it reads as its own user.
     Change(under(LENT_SECRETS, "sidecar > volumeMounts > pki"), is_gone),
     Change(under(LENT_SECRETS, "sidecar > securityContext > runAsUser"), became(1000, 65532)),
-    # Of a claim, it gets only the files' folder.
-    Change(
-        under(upgraded("v3", "lent-claim"), "sidecar > volumeMounts > pki > mountPath"),
-        became("/data", "/data/pki"),
-    ),
     # The policy puts the checks in a variable.
     Change(under(ADMITTED, "> grpc-health-sidecar-config"), is_gone),
 ]

@@ -10,6 +10,8 @@ from tests.fleet.inject.manifests import NAME, NO_TOKEN, Injected, app, command,
 SECRET = {"name": "tls", "secret": {"secretName": "tls"}}
 EMPTY = {"name": "tls", "emptyDir": {}}
 MOUNT = {"name": "tls", "mountPath": "/tls"}
+READ_ONLY = MOUNT | {"readOnly": True}
+WRITER = app("certificates", volumeMounts=[MOUNT])
 USER = {"runAsUser": 1000, "runAsGroup": 2000}
 
 
@@ -112,9 +114,47 @@ def test_files_in_several_folders_take_a_mount_for_each_outermost_one():
         "-tls-client-key=/tls/me/key/c",
     ]
     probe = tool("-addr=:8400", "-tls", *flags)
-    probed = app(readinessProbe=probe, volumeMounts=[MOUNT], securityContext=USER)
-    result = Injected(pod(probed, volumes=[EMPTY]))
+    probed = app(readinessProbe=probe, volumeMounts=[READ_ONLY], securityContext=USER)
+    result = Injected(pod(probed, volumes=[EMPTY], initContainers=[WRITER]))
     assert [each["subPath"] for each in result.mounts] == ["ca", "me"]
+
+
+@pytest.mark.parametrize(
+    ("mount", "spec"),
+    [
+        (MOUNT, {}),
+        (MOUNT, {"securityContext": USER}),
+        (MOUNT, {"securityContext": USER, "initContainers": [WRITER]}),
+        (READ_ONLY, {"initContainers": [WRITER | {"restartPolicy": "Always"}]}),
+    ],
+)
+@pytest.mark.parametrize(
+    "volume", [{"emptyDir": {}}, {"persistentVolumeClaim": {"claimName": "a"}}]
+)
+def test_the_kubelet_never_makes_as_root_a_folder_that_another_user_may_make(volume, mount, spec):
+    result = trusting("/tls/pki/ca.crt", volume, mount, **spec)
+    assert result.unchanged
+    assert "the kubelet would create that as root" in result.warnings
+
+
+def test_nor_does_it_for_a_file_that_an_annotation_names():
+    probed = app(readinessProbe=grpc(), volumeMounts=[MOUNT], securityContext=USER)
+    result = Injected(pod(probed, volumes=[EMPTY], annotations={"tls-ca-cert": "/tls/pki/ca.crt"}))
+    assert result.unchanged
+    assert "the kubelet would create that as root" in result.warnings
+
+
+def test_a_folder_that_the_app_mounts_by_itself_is_lent():
+    own = MOUNT | {"mountPath": "/tls/pki", "subPath": "pki"}
+    probed = app(readinessProbe=mtls("/tls/pki"), volumeMounts=[MOUNT, own], securityContext=USER)
+    assert Injected(pod(probed, volumes=[EMPTY])).mounts == [own | {"readOnly": True}]
+
+
+def test_a_file_at_the_top_brings_the_folders_along():
+    flags = ["-tls-ca-cert=/tls/ca/a", "-tls-client-cert=/tls/b", "-tls-client-key=/tls/key/c"]
+    probe = tool("-addr=:8400", "-tls", *flags)
+    probed = app(readinessProbe=probe, volumeMounts=[MOUNT], securityContext=USER)
+    assert Injected(pod(probed, volumes=[EMPTY])).mounts == [READ_ONLY]
 
 
 @pytest.mark.parametrize("listing", [{}, {"target": ":8400", "probes": "readiness,liveness"}])
@@ -211,8 +251,7 @@ def test_files_that_the_app_may_write_itself_are_waited_for():
     assert alone.unchanged
     assert "may not exist until the app has started" in alone.warnings
 
-    writer = app("certificates", volumeMounts=[MOUNT])
-    result = Injected(pod(probed, volumes=[EMPTY], initContainers=[writer]), wait_for_files="no")
+    result = Injected(pod(probed, volumes=[EMPTY], initContainers=[WRITER]), wait_for_files="no")
     assert user_of(result) == (1000, 2000, True)
 
 

@@ -7,6 +7,10 @@ Its files have the default mode, so the sidecar can read them as its own user.
 
 Any other volume is lent by the folder, with `subPath`. A single file would not do, since the
 sidecar would go on seeing the old one after the app had replaced it.
+
+The kubelet creates a missing `subPath` as root, with the mode of the volume's top, and the sidecar
+starts before the app. An app of another user could then not change that folder's mode or owner, and
+on most claims could not write to it. So a folder is not lent where such an app may have to make it.
 """
 
 import posixpath

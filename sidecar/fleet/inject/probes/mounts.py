@@ -14,7 +14,7 @@ from sidecar.fleet.inject.probes.lent_volumes import (
 )
 from sidecar.fleet.inject.probes.secrets import DIRECTORY, Mounted
 from sidecar.fleet.inject.probes.variables import Variables
-from sidecar.fleet.kubernetes.fields import Field, UncertainError
+from sidecar.fleet.kubernetes.fields import Field, UncertainError, all_containers
 from sidecar.fleet.rules import POD_IP_VARIABLE, PREFIX, TOKEN_DIRECTORY, TOKEN_MENTION
 from sidecar.parsing.text import quote
 
@@ -102,7 +102,11 @@ class Access:
         return path
 
     def lent(self) -> tuple[list[Mounted], list[dict[str, Any]]]:
-        """The volumes that the pod needs for the loans, and the sidecar's mounts."""
+        """The volumes that the pod needs for the loans, and the sidecar's mounts.
+
+        Raises WithheldError.
+        """
+        self.check_folders()
         volumes, mounts = [], []
         for index, (place, loan) in enumerate(self.loans.items()):
             if has_keys(loan.volume):
@@ -111,6 +115,35 @@ class Access:
             else:
                 mounts += loan.folder_mounts(place)
         return volumes, mounts
+
+    def check_folders(self) -> None:
+        """Raises WithheldError if the kubelet might create a folder that the app has to own."""
+        for loan in self.loans.values():
+            if has_keys(loan.volume) or not (folder := outermost_folders(loan.files)[0]):
+                continue
+            name = loan.mount["name"]
+            for each in all_containers(self.spec):
+                if self._may_create_folders(each, name):
+                    raise WithheldError(
+                        f"the sidecar would mount the folder {quote(folder)} of the volume"
+                        f" {quote(name)}, and the kubelet would create that as root before the"
+                        f" container {quote(each['name'].text())} could; mount the folder by itself"
+                        " in the app with subPath, or make that container's mount readOnly"
+                    )
+
+    def _may_create_folders(self, container: Field, volume: str) -> bool:
+        """Whether it may do so after the sidecar has started, and as another user than root."""
+        is_over = container in self.earlier and container["restartPolicy"].value != "Always"
+        is_root = self._user_of(container).get("runAsUser") == 0
+        return _writes(container, volume) and not (is_over or is_root)
+
+    def _user_of(self, container: Field) -> dict[str, int]:
+        return {
+            key: holder["securityContext"][key].number()
+            for holder in (self.spec, container)
+            for key in ("runAsUser", "runAsGroup")
+            if holder["securityContext"][key]
+        }
 
     def _is_of_service_account(self, path: str) -> bool:
         is_mounted = self.spec["automountServiceAccountToken"].value is not False
@@ -167,12 +200,7 @@ class Access:
         """Run as this container's user, if the pod says which that is, and it is not root."""
         if self.user_is_given:
             return
-        user = {
-            key: holder["securityContext"][key].number()
-            for holder in (self.spec, container)
-            for key in ("runAsUser", "runAsGroup")
-            if holder["securityContext"][key]
-        }
+        user = self._user_of(container)
         if user.get("runAsUser") and self.user in ({}, user):
             self.user = user
         elif required and user.get("runAsUser") == 0:
@@ -216,7 +244,11 @@ def _within(path: str, directory: str) -> bool:
 def _fills(container: Field, volume: str) -> bool:
     """Whether the kubelet waits for this init container, and it can write to the volume."""
     awaited = container["restartPolicy"].value != "Always" or bool(container["startupProbe"])
-    return awaited and any(
+    return awaited and _writes(container, volume)
+
+
+def _writes(container: Field, volume: str) -> bool:
+    return any(
         each["name"].value == volume and not each["readOnly"].value
         for each in container["volumeMounts"].items()
     )

@@ -82,6 +82,7 @@ def translate(site: Site, options: InjectOptions, access: Access) -> ProbeQuesti
     access.carry(Variables(site.container).needed_by(references))
     own = {name: text for name, text in call.connection.items() if name not in options}
     call = call._replace(connection=_borrow_files(own, site, access))
+    access.check_folders()
     if (longest := max(call.timeouts, default=0)) > site.patience and "timeout" not in options:
         warning = (
             f"a timeout flag allows {format_duration(longest)}, but timeoutSeconds is"
