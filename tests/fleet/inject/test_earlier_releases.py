@@ -157,6 +157,29 @@ def test_a_probe_that_would_no_longer_be_converted_is_not_given_back():
     assert sidecar_of(upgrade(new)[0])["volumeMounts"][-1]["subPath"] == "pki"
 
 
+def test_a_folder_that_would_no_longer_be_lent_stays_mounted_as_it_was():
+    old = stored(V3)["lent-claim"]
+    new, report = upgrade(old)
+    assert pod_of(new)["spec"]["containers"] == pod_of(old)["spec"]["containers"]
+    assert sidecar_of(new)["volumeMounts"][0] == sidecar_of(old)["volumeMounts"][0]
+    assert "the kubelet would create that as root" in report
+
+
+def test_a_sidecar_that_only_a_balancer_asks_is_not_lost_for_a_file_that_is_now_withheld():
+    original = stored(V3, "original")["lent-claim"]
+    spec = pod_of(original)["spec"]
+    del spec["containers"][0]["readinessProbe"]
+    annotations_of(original)[f"{NAME}/target"] = "unix:/data/app.sock"
+    old = inject(original, "--image=a:1")[0]
+    record = json.loads(annotations_of(old)[rules.RECORD_ANNOTATION])
+    del record["version"]  # as up to 0.3.0, which ran the sidecar of a root app as root
+    annotations_of(old)[rules.RECORD_ANNOTATION] = json.dumps(record)
+    pod_of(old)["spec"]["securityContext"]["runAsUser"] = 0
+    new, report = upgrade(old)
+    assert sidecar_of(new)["image"] == "a:2"
+    assert f'{NAME}/run-as-user: "0"' in report
+
+
 def test_a_config_file_that_only_gains_the_pods_address_is_no_edit():
     assert "undoes" not in upgrade(stored(V2)["two-apps"])[1]
 

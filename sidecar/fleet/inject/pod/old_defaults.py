@@ -66,6 +66,8 @@ def dropped_probe(
     for site in sites_asking(sidecar, pod["spec"]):
         if site.label not in still and _is_still_wanted(site, written, options):
             return sidecar.warning(_ONLY_THE_CONTAINER.format(site.label))
+    if new_sidecar is None and "target" in options and options.get("inject", True):
+        return sidecar.warning(_ONLY_THE_CONTAINER.format("pod"))  # a balancer may ask it
     return None
 
 
