@@ -191,6 +191,17 @@ def test_an_old_image_does_not_get_the_new_form():
     assert "give this release's image with --image" in report
 
 
+@pytest.mark.parametrize("flags", [[], ["--image=a:2"]])
+def test_nor_does_an_old_image_that_an_annotation_pins(flags):
+    old = stored(V3)["plain"]
+    image = annotations_of(old)[f"{NAME}/image"] = sidecar_of(old)["image"]
+    new, report = inject(old, "--upgrade", *flags)
+    assert new == old
+    assert f"{NAME}/image" in report
+    # A tag that has been moved to this release.
+    assert "startupProbe" not in sidecar_of(inject(old, "--upgrade", f"--image={image}")[0])
+
+
 def test_with_no_record_settings_move_only_where_the_probes_and_mounts_can_bear_it():
     old = first_release()
     kept, report = inject(old, "--remove")

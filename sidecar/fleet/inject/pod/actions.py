@@ -14,6 +14,7 @@ from sidecar.fleet.inject.pod.upgrade import Reinjection
 from sidecar.fleet.inject.probes.liveness import THRESHOLD
 from sidecar.fleet.kubernetes.fields import Field, Note, UncertainError, all_containers
 from sidecar.fleet.kubernetes.pods import find_sidecar
+from sidecar.fleet.rules import PREFIX
 from sidecar.parsing.text import escape
 
 _NO_RECORD = (
@@ -21,7 +22,8 @@ _NO_RECORD = (
 )
 _NEEDS_IMAGE = (
     "stays as it is: its sidecar is from an earlier release, whose image cannot run in this"
-    " release's form; give this release's image with --image"
+    " release's form; give this release's image with --image, and in the annotation"
+    f" {PREFIX}image if the pod has that"
 )
 
 
@@ -95,8 +97,11 @@ def _remove(pod: Field, owner: Field, sidecar: Field, notes: list[Note]) -> PodO
 def _upgrade(
     pod: Field, owner: Field, sidecar: Field, request: InjectRequest, notes: list[Note]
 ) -> PodOutcome:
-    names_image = "image" in request.flags | from_annotations(owner, pod, only="image")
-    if is_earlier(sidecar) and not (names_image or request.check_only):
+    # An annotation beats --image, and one that still names the running image does not move it.
+    given, running = request.flags.get("image"), sidecar["image"].text()
+    wanted = from_annotations(owner, pod, only="image").get("image", given or running)
+    keeps_old_image = wanted == running and given != running
+    if is_earlier(sidecar) and keeps_old_image and not request.check_only:
         notes.append(owner.warning(_NEEDS_IMAGE))
         return PodOutcome(pod.value)
     new = Field(_upgraded(pod, owner, sidecar, request, notes))
