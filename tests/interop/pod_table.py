@@ -344,6 +344,16 @@ SKIPPED = {
     "a wrong sleep": _bad("pre-stop-sleep", "1m", "10s"),
     "checks that are no list": _bad("checks", "listen: ':1'", METHOD),
     "checks too large for a variable": _bad("checks", METHOD + "#" * 60_000, METHOD),
+    **{
+        f"the old image {tag}": Skip(
+            annotated(image=f"example/sidecar:{tag}"), "annotation", "too old", {"image": way_out}
+        )
+        for tag, way_out in {
+            "0.1.0": None,
+            "v0.2.0-minimal": "example/sidecar:0.4.0",
+            f"0.3.0@sha256:{'0' * 64}": "example/sidecar:10.3.0",
+        }.items()
+    },
     "a socket as the target": Skip(
         secure("-addr=:1", target="unix:///pki/app.sock"), "annotation", "socket", {"target": ":1"}
     ),

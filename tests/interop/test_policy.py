@@ -53,7 +53,7 @@ def test_its_expressions_stay_short_enough_to_read():
     spec = charts.only(render("helm"), "MutatingAdmissionPolicy")["spec"]
     parts = spec["variables"] + [each["jsonPatch"] for each in spec["mutations"]]
     expressions = [each["expression"] for each in parts]
-    assert len(spec["variables"]) <= 72
+    assert len(spec["variables"]) <= 73
     assert sum(map(len, expressions)) < 35_000
     assert max(len(line) for each in expressions for line in each.splitlines()) <= 170
 

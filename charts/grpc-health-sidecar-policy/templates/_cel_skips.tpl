@@ -44,6 +44,13 @@ that those above it do not.
       || a.form.name.endsWith('timeout') && !a.text.matches('[1-9]')
     ).map(a, a.key + '; ' + a.form.advice)
   because: The policy cannot take the value of the annotation %s.
+# Such an image would refuse to start, and so would hold up the whole pod.
+- name: oldImage
+  code: annotation
+  when: variables.annotated.?image.orValue('').matches(':{{ include "grpc-health-sidecar-policy.oldTags" . }}(@|$)')
+  because: >-
+    The annotation {{ $prefix }}image names a version that is too old for this policy;
+    remove it, or name an image of {{ include "grpc-health-sidecar-policy.oldestImage" . }} or later.
 {{- with .clashingSecrets }}
 - name: secretAgainstValues
   code: annotation

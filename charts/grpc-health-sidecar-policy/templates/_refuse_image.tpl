@@ -1,6 +1,9 @@
 {{/* The first version of the sidecar that understands what this policy gives it. */}}
 {{- define "grpc-health-sidecar-policy.oldestImage" }}0.4.0{{ end -}}
 
+{{/* A pattern for the tags of the releases before that. */}}
+{{- define "grpc-health-sidecar-policy.oldTags" }}v?0[.][1-3][.]0(-minimal)?{{ end -}}
+
 {{/* Takes the version of an image that is older than that. */}}
 {{- define "grpc-health-sidecar-policy.imageIsTooOld" -}}
   {{- $oldest := include "grpc-health-sidecar-policy.oldestImage" . -}}
@@ -29,10 +32,7 @@
   The preflight asks the image itself for its version. But `--reuse-values` brings back an older
   release's tag together with its `preflight: false`, so a tag in the form of a release's counts too.
   */ -}}
-  {{- $version := $tag | trimPrefix "v" | trimSuffix "-minimal" -}}
-  {{- if and (not .digest) (regexMatch `^0\.[1-9]\.0$` $version) -}}
-    {{- if semverCompare (print "< " (include "grpc-health-sidecar-policy.oldestImage" .)) $version -}}
-      {{- fail (include "grpc-health-sidecar-policy.imageIsTooOld" $version) -}}
-    {{- end -}}
+  {{- if and (not .digest) (regexMatch (printf "^%s$" (include "grpc-health-sidecar-policy.oldTags" .)) $tag) -}}
+    {{- fail (include "grpc-health-sidecar-policy.imageIsTooOld" ($tag | trimPrefix "v" | trimSuffix "-minimal")) -}}
   {{- end -}}
 {{- end -}}
