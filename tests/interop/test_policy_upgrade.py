@@ -48,9 +48,11 @@ class EarlyRelease:
     def helm(self, command, *arguments):
         return self._server.helm(command, "sidecar", *arguments, version=self._helm)
 
-    def install(self, repository, *flags):
+    def install(self, repository, *flags, suffix=None):
+        """`suffix` takes the place of the image's `:TAG`."""
         recorded = (STORED[self._version] / "policy/installed.yaml").read_text()
-        objects = recorded.replace("example/sidecar", repository)
+        tag = f":{self._version}"
+        objects = recorded.replace(f"example/sidecar{tag}", repository + (suffix or tag))
         about = {"apiVersion": "v2", "name": charts.POLICY.name, "version": self._version}
         (self._chart / "templates").mkdir()
         (self._chart / "Chart.yaml").write_text(yaml.safe_dump(about))
@@ -97,6 +99,24 @@ def test_reuse_values_keeps_the_old_defaults_but_for_the_old_image(release, vers
         release.upgrade("--reuse-values")
     release.upgrade("--reuse-values", f"{IMAGE}.tag=next")
     release.wait_until_new_pods_get("example/sidecar:next", "httpGet")
+
+
+def test_with_no_preflight_a_tag_of_unknown_version_must_change(release):
+    given = (f"{IMAGE}.repository=example/sidecar", f"{IMAGE}.tag=stable")
+    release.install("example/sidecar", *given, suffix=":stable")
+    with pytest.raises(charts.HelmError, match="would keep the image example/sidecar:stable"):
+        release.upgrade("--reuse-values")
+    release.upgrade("--reuse-values", f"{IMAGE}.tag=stable-2")
+    release.upgrade("--reuse-values")  # from then on, it may stay
+
+
+def test_with_no_preflight_a_digest_must_change_and_not_only_its_tag(release, version):
+    old, new = (f"sha256:{digit * 64}" for digit in "01")
+    given = (f"{IMAGE}.repository=example/sidecar", f"{IMAGE}.digest={old}")
+    release.install("example/sidecar", *given, suffix=f":{version}@{old}")
+    with pytest.raises(charts.HelmError, match=f"would keep the image example/sidecar:next@{old}"):
+        release.upgrade("--reuse-values", f"{IMAGE}.tag=next")
+    release.upgrade("--reuse-values", f"{IMAGE}.digest={new}")
 
 
 def test_one_with_no_repository_is_told_what_to_write(release):

@@ -36,3 +36,22 @@
     {{- fail (include "grpc-health-sidecar-policy.imageIsTooOld" ($tag | trimPrefix "v" | trimSuffix "-minimal")) -}}
   {{- end -}}
 {{- end -}}
+
+{{/*
+Fails if an upgrade keeps the image of a policy from before oldestImage. A digest, or a tag of the user's
+own, does not tell its version, so this stands in for the preflight where that is off. Takes the root.
+*/}}
+{{- define "grpc-health-sidecar-policy.refuseKeptImage" -}}
+  {{- $api := include "grpc-health-sidecar-policy.apiVersion" . -}}
+  {{- $installed := "" -}}
+  {{- range ((lookup $api "MutatingAdmissionPolicy" "" .Release.Name).spec).variables -}}
+    {{- $installed = print $installed .expression -}}
+  {{- end -}}
+  {{- $image := (include "grpc-health-sidecar-policy.libraryPod" . | fromYaml).container.image -}}
+  {{- /* A digest decides the image, whatever the tag before it. */ -}}
+  {{- $same := regexFind "@.*" $image | default (toJson $image) -}}
+  {{- /* It is `pod-probes` that an older image cannot read. */ -}}
+  {{- if and (contains $same $installed) (not (contains "pod-probes" $installed)) -}}
+    {{- fail (printf "grpc-health-sidecar-policy: this upgrade would keep the image %s, and this policy needs %s or later. Name a newer tag or digest. If that image is already new enough, add --set preflight=true, which checks its version" $image (include "grpc-health-sidecar-policy.oldestImage" .)) -}}
+  {{- end -}}
+{{- end -}}

@@ -9,5 +9,7 @@ neither the API server nor the preflight can name.
   {{- if .Release.IsUpgrade }}{{ include "grpc-health-sidecar-policy.refuseLostRing" . }}{{ end -}}
   {{- if include "grpc-health-sidecar-policy.hasPreflight" . -}}
     {{- include "grpc-health-sidecar-policy.refuseOversizedRequests" . -}}
+  {{- else if .Release.IsUpgrade -}}
+    {{- include "grpc-health-sidecar-policy.refuseKeptImage" . -}}
   {{- end -}}
 {{- end -}}
