@@ -412,6 +412,24 @@ def test_a_grpc_probe_asks_the_pod_s_address_and_verifies_localhost(server, addr
         )
 
 
+@pytest.mark.parametrize("text", ["$(POD_IP)", "$$(POD_IP)", "$$$(SIDECAR_SERVICE)$", HOSTILE])
+def test_an_annotation_s_text_stays_text(server, text):
+    checks = json.dumps([{"name": "db", "tcp": {"address": ":1", "send": text}}])
+    written = annotated(table.READY, service="a.B", user_agent=text, checks=checks)
+    probe, extra = config_of(by_policy(server, written)).checks
+    assert (probe.kind.user_agent, extra.kind.send) == (text, text.encode())
+
+
+@pytest.mark.parametrize("text", ["$(POD_IP)", 'a", "target": "db:1', "a\\", "a\n-v"])
+def test_a_probe_s_text_that_would_not_stay_text_is_not_passed_on(server, text):
+    for probe in (
+        grpc(8400, text),
+        table.tool("-addr=:1", f"-service={text}"),
+        table.tool("-addr=:1", "-user-agent", text),
+    ):
+        assert skip_of(server.admit("usual", pod(app(readinessProbe=probe))))[0] == "probe"
+
+
 def test_the_sidecar_does_not_get_the_service_account_s_token(server):
     found = by_policy(server, CONVERTED["three probes"])
     volumes = {each["name"]: each for each in found["spec"]["volumes"]}
