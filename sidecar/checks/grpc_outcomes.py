@@ -1,4 +1,8 @@
-"""gRPC's statuses and errors, as observations. Pure tables."""
+"""gRPC's statuses and errors, as observations. No I/O.
+
+`of_status` maps the status in a health reply. `of_error` maps a call that failed: it decides
+whether the app was reached at all, and if so `of_answer` maps the app's error code.
+"""
 
 import re
 from collections.abc import Mapping
@@ -164,7 +168,7 @@ def looks_too_large(code: StatusCode, details: str) -> bool:
 def of_error(
     code: StatusCode, details: str, state: ChannelConnectivity, service: str, *, expired: bool
 ) -> Observation:
-    """Busy, frozen, pushing back and dead share two codes. The channel's state parts them.
+    """A busy, a frozen, a refusing and a dead app share two codes, so the channel's state decides.
 
     READY: the app was reached. CONNECTING: it never shook hands. TRANSIENT_FAILURE: no
     connection. IDLE: there was one and it has ended, perhaps after an answer.

@@ -58,9 +58,12 @@ class Guard:
         self._waits = waits
         self._runs_a_command = runs_a_command
         self._lost_last_time = 0.0
+        """What the last starved attempt lost, which sets the next one's extra time."""
 
     async def __call__(self) -> Observation:
-        seen = await self._attempt() or await self._attempt()
+        seen = await self._attempt()
+        if seen is None:
+            seen = await self._attempt()
         if seen is None:
             return self._starvation.cause() or STALLED
         if seen.cause:
@@ -76,10 +79,13 @@ class Guard:
             seen = await _contained(self._check, allowed, backstop=allowed + extra + _BACKSTOP)
 
         attempt = Attempt(self._timeout, allowed, watch.elapsed, watch.lost, watch.lost_at_most)
-        if not extra and self._starvation.cause() is None:
-            return None if _may_be_due_to_a_stall(seen, attempt, watch.stalled) else seen
+        began_starved, ended_starved = extra > 0, self._starvation.cause() is not None
+        if began_starved or ended_starved:
+            return self._judge_starved(seen, attempt)
+        return None if _may_be_due_to_a_stall(seen, attempt, watch.stalled) else seen
 
-        if self._runs_a_command:
+    def _judge_starved(self, seen: Observation, attempt: Attempt) -> Observation | None:
+        if self._runs_a_command:  # the child may have waited for CPU all along
             attempt = attempt._replace(lost_at_most=attempt.elapsed)
         judged = starvation.judge(seen, attempt)
         if judged is None or not attempt.ran_out_of_time:  # a frozen app earns no more time
@@ -135,7 +141,7 @@ class _Stopwatch:
         self.stalled = 0.0
         """The seconds for which the event loop did not run."""
         self.lost = self.lost_at_most = 0.0
-        """As in `Attempt`."""
+        """The bounds on all the time lost: the loop's stalls, or any thread's waits for CPU."""
 
     def __enter__(self) -> "_Stopwatch":
         self._started = self._loop.time()

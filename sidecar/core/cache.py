@@ -62,9 +62,10 @@ class Cache:
         self._run: asyncio.Task[Observation] | None = None
         self._next_run: asyncio.TimerHandle | None = None
         self._reported_overdue: asyncio.Task[Observation] | None = None
+        """The last run that was reported for outlasting a caller, so that it is reported once."""
         self._startup = _WaitingStartup()
-        self._is_probed_for_ever = False
-        """Liveness or readiness asks, and not startup alone."""
+        self._is_asked_after_startup = False
+        """Liveness or readiness has asked. A check for startup alone needs no runs in between."""
         self._closed = False
         self.hits = 0
 
@@ -85,7 +86,7 @@ class Cache:
         if probe is Probe.STARTUP:
             self._startup.asks(self._clock())
         else:
-            self._is_probed_for_ever = True
+            self._is_asked_after_startup = True
         if self._run is not None or self._fresh(probe) is not None:
             return
         if self._starvation.cause() is not None and self.answer(probe) is not None:
@@ -119,7 +120,8 @@ class Cache:
                 return run.result()
             if (answer := self.answer(probe)) is not None:  # the sidecar turned out to be starved
                 return answer
-            if run.cancelled() or not ended:
+            out_of_patience = not ended
+            if out_of_patience or run.cancelled():  # only `close` cancels a run
                 return self._give_up(probe, run)
 
     def unanswered(self) -> Observation:
@@ -205,7 +207,7 @@ class Cache:
     def _plan_the_next_run(self) -> None:
         if self._timing.refresh_interval is not None:
             self._start_run_within(self._timing.refresh_interval)
-        elif self._starvation.cause() is not None and self._is_probed_for_ever:
+        elif self._starvation.cause() is not None and self._is_asked_after_startup:
             self._start_run_within(max(starvation.REFRESH_INTERVAL, self._timing.cache_ttl))
 
 

@@ -2,8 +2,9 @@
 
 A listener first calls `select`, to learn which checks the request is about. It then calls
 `verdict_at_once`, which answers from the checks' caches. If some cache has nothing that may be
-used, the listener awaits `verdict` instead. Either way `policy.py` judges the observations, and
-while the sidecar drains, readiness fails without asking any check.
+used, the listener awaits `verdict` instead. A listener that has to cut that wait short, to make
+room for another caller, takes `without_waiting`. In each case `policy.py` judges the observations,
+and while the sidecar drains, readiness fails without asking any check.
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence

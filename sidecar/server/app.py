@@ -73,6 +73,7 @@ async def probe(route: Route, request: web.Request) -> web.Response:
         selection = _select(probes, route, request)
     except UnknownCheckError:
         return refusal(HTTPStatus.NOT_FOUND, "this probe has no such check; ?verbose lists them")
+    # While the sidecar drains, readiness is 503 whatever the request excludes.
     if selection.emptied and not probes.drains(selection.probe):
         return refusal(HTTPStatus.BAD_REQUEST, "exclude leaves no check to ask")
     verdict = probes.verdict_at_once(selection)

@@ -2,8 +2,8 @@
 
     grpcio or aiohttp --abstract Unix socket--> tunnel --Stream, perhaps with TLS--> the app
 
-Why it exists. grpcio cannot be handed an open socket, and its own connections do not suit a health
-check:
+Why it exists. grpcio cannot be handed an open socket (https://github.com/grpc/grpc/issues/23760),
+and its own connections do not suit a health check:
 
 - It cannot skip TLS verification (https://github.com/grpc/grpc/issues/22127).
 - It reports a rejected client certificate as "Socket closed", just as it does a dying app, so one

@@ -13,7 +13,7 @@ OPT_OUT = f'opt out with the annotation {PREFIX}inject: "false"'
 
 
 class FindingCode(StrEnum):
-    """Worst first."""
+    """Worst first. Those from SKIPPED on follow from a pod's spec: see `is_about_spec`."""
 
     SIDECAR_FAILING = "sidecar-failing"
     NO_ROOM = "no-room"

@@ -2,6 +2,9 @@
 
 A liveness probe decides when an app is restarted, so it stays as written unless the pod asks for
 more. Once it asks the sidecar, it also fails while the sidecar restarts, and has to outlast that.
+
+The rules for both are in `fleet/rules.py`, since the policy follows them too. This module gathers
+what they need to know of a pod, and applies them.
 """
 
 from collections.abc import Mapping, Sequence
@@ -29,7 +32,7 @@ _KEPT = (
 def without_kept_liveness(
     grpc: Sequence[Site], listed: Sequence[Site], options: InjectOptions, notes: list[Note]
 ) -> list[Site]:
-    """Those of the gRPC probes that are to be converted."""
+    """Those of the `grpc` probes that are to be converted. `listed` are those in `probes`."""
     keep = options.get("keep-liveness", AUTO)
     kept = [
         site
@@ -48,6 +51,7 @@ def without_kept_liveness(
 
 
 def _lacks_credentials(site: Site, options: InjectOptions) -> bool:
+    """Whether the settings give the sidecar credentials that the probe as written has not."""
     if not (added := credentials({name: options[name] for name in CONNECTION if name in options})):
         return False
     try:
