@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from tests.support import charts
-from tests.support.processes import ROOT
+from tests.support.docs import table
 from tests.support.programs import program
 from tests.support.prometheus import assert_rules_pass
 
@@ -109,11 +109,12 @@ def test_each_alert_fires_when_it_should_and_only_for_its_own_release(helm, tmp_
 
 
 def test_the_rules_use_only_metrics_that_the_sidecar_has():
-    source = (ROOT / "sidecar/server/metrics.py").read_text()
+    """Another test holds the documented metrics to a real scrape."""
+    documented = {row[0].strip("`") for row in table("monitoring.md", "Metric")}
     expressions = " ".join(rule["expr"] for rule in rules(monitoring("helm", ON)).values())
-    used = {name.removesuffix("_total") for name in re.findall(r"sidecar_\w+", expressions)}
+    used = set(re.findall(r"sidecar_\w+", expressions))
     assert used
-    assert used <= set(re.findall(r'"(sidecar_\w+)"', source))
+    assert used <= documented
 
 
 @pytest.mark.parametrize("helm", ["helm", "helm3"])

@@ -104,7 +104,7 @@ def test_it_shows_what_the_running_sidecar_saw_earlier(spawn):
     assert "Z grpc unreachable: nothing is listening" in container.run("doctor").stdout
 
 
-def test_under_a_memory_limit_it_takes_turns_or_declines(spawn, tmp_path, config_file):
+def test_under_a_memory_limit_it_runs_one_at_a_time_or_declines(spawn, tmp_path, config_file):
     def limit(mebibytes):
         container.shell(f"""cd /sys/fs/cgroup; mkdir -p memory
             echo {mebibytes << 20} | tee memory.max > memory/memory.limit_in_bytes
@@ -113,7 +113,7 @@ def test_under_a_memory_limit_it_takes_turns_or_declines(spawn, tmp_path, config
     container = Container(spawn)
     container.shell("mount -t tmpfs none /sys/fs/cgroup")
     limit(128)
-    alone = f"mkdir {tmp_path}/turn && sleep 0.5 && rmdir {tmp_path}/turn"
+    alone = f"mkdir {tmp_path}/lock && sleep 0.5 && rmdir {tmp_path}/lock"
     check = f"{{name: alone, exec: {{command: [sh, -c, '{alone}']}}, probes: 'live,ready,startup'}}"
     path = config_file(f"{{timeout: 10s, checks: [{check}]}}")
     doctors = [container.start("doctor", "--config", path) for _ in range(3)]

@@ -287,7 +287,7 @@ def test_a_serving_sidecar_imports_none_of_it(serve):
     sidecar = serve(env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert sidecar.statuses() == (503, 503, 503)
     imported = imported_modules(sidecar.log)
-    assert "sidecar.server.app" in imported
+    assert "aiohttp" in imported  # or nothing was recorded
     assert [each for each in imported if ".audit" in each or ".inject" in each] == []
 
 
