@@ -120,4 +120,4 @@ def test_under_a_memory_limit_it_runs_one_at_a_time_or_declines(spawn, tmp_path,
     assert [each.wait() for each in doctors] == [0, 0, 0]
     limit(60)
     done = container.run("doctor", "--config", path)
-    assert (done.returncode, "could get the sidecar killed" in done.stderr) == (2, True)
+    assert (done.returncode, "MiB of free memory" in done.stderr) == (2, True)
