@@ -11,7 +11,7 @@ from sidecar.fleet.kubernetes.fields import Field
 from sidecar.parsing.flags import PROGRAM
 from sidecar.parsing.text import escape, quote
 
-_ORDINARY_WAITS = ("", "PodInitializing", "ContainerCreating")
+_USUAL_WAITS = ("", "PodInitializing", "ContainerCreating")
 _ENDED = ("CrashLoopBackOff", "PostStartHookError")
 """The reasons for waiting that say less than the sidecar's last end does."""
 _LONGEST_MOUNT = timedelta(minutes=5)
@@ -23,7 +23,7 @@ def sidecar_failing(
     pod: Field, sidecar: Field, status: ContainerStatus, now: datetime
 ) -> Iterator[Finding]:
     code, end, restart = FindingCode.SIDECAR_FAILING, status.last_end, ""
-    if status.waiting_reason not in _ORDINARY_WAITS and not (end and status.waiting_reason in _ENDED):
+    if status.waiting_reason not in _USUAL_WAITS and not (end and status.waiting_reason in _ENDED):
         said = quote(f"{status.waiting_reason}: {status.waiting_message}", LONGEST_QUOTE)
         if "Image" in status.waiting_reason:
             where, restart = how_to_set(pod, "image", "image")
