@@ -100,7 +100,9 @@ class Cache:
             return fresh
         if probe is Probe.STARTUP and not self._is_about_this_start():
             return None
-        return self._from_the_background() or self._starvation.stand_in(probe, self._last)
+        return self._from_the_background() or self._starvation.stand_in(
+            probe, self._last, internal_since=self._last_run_was_internal
+        )
 
     async def observe(self, probe: Probe) -> Observation:
         """The answer for `probe`, after waiting for a run if need be. Always returns in time."""

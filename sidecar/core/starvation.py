@@ -35,6 +35,10 @@ REMEMBERED = 60.0
 MAX_AGE = {Probe.LIVENESS: 120.0, Probe.READINESS: 30.0, Probe.STARTUP: 30.0}
 """The oldest run that a starved sidecar answers from, in seconds."""
 
+MAX_AGE_AFTER_INTERNAL = 30.0
+"""The same, once a later run has ended as `internal`. The app may have recovered unseen, so one
+failure must not last the 50 s after which a converted liveness probe restarts it."""
+
 REFRESH_INTERVAL = 20.0
 """While starved, a check runs at least this often, or a rare prober would find no recent run."""
 
@@ -88,12 +92,15 @@ class Starvation:
         """Why the sidecar is starved, or None if it is not."""
         return self._cause if self._clock() - self._noticed_at < REMEMBERED else None
 
-    def stand_in(self, probe: Probe, last: Observation | None) -> Observation | None:
+    def stand_in(
+        self, probe: Probe, last: Observation | None, *, internal_since: bool
+    ) -> Observation | None:
         """What a starved sidecar tells `probe` in place of a new run. None if it has to wait."""
         cause, now = self.cause(), self._clock()
         if cause is None:
             return None
-        if last is not None and now - last.at <= MAX_AGE[probe]:
+        max_age = MAX_AGE_AFTER_INTERNAL if internal_since else MAX_AGE[probe]
+        if last is not None and now - last.at <= max_age:
             return last
         if probe is Probe.LIVENESS:  # which passes `internal`, but would fail a late reply
             return replace(cause, at=now)

@@ -360,6 +360,22 @@ def test_a_starved_sidecar_is_not_ready_on_a_run_over_30_seconds_old_and_says_wh
     assert run(scenario()) == ([True, True, False], BY_REQUEST.detail, [True])
 
 
+@pytest.mark.parametrize(("then", "failures"), [((2, INTERNAL), 3), ((100, Reason.TIMEOUT), 10)])
+def test_while_starved_one_failure_and_then_the_sidecars_faults_restart_nothing(then, failures):
+    """A converted liveness probe gives up after 50 s. A run that is merely slow is no fault."""
+
+    async def scenario():
+        script = Script((0, Reason.UNREACHABLE), *[then] * 20)
+        probes = over(cache := script.cached(starved=Starved()))
+        await cache.observe(Probe.READINESS)
+        await asyncio.sleep(5)
+        answers = await ask_at_once(probes, Probe.LIVENESS, times=10, period=10)
+        await cache.close()
+        return answers
+
+    assert run(scenario()) == [False] * failures + [True] * (10 - failures)
+
+
 def test_with_no_run_to_go_by_a_starved_sidecar_is_alive_but_not_ready():
     async def scenario():
         probes = over(cache := Script((5, SERVING)).cached(starved=Starved()))
