@@ -42,9 +42,11 @@ class Controller(NamedTuple):
     pods: int
     ready: int
     refused: Refused | None
+    stalled: str
+    """What its conditions say, if it has given up or has long been short of ready pods."""
 
 
-def read_controller(found: Field, pod_path: Sequence[str]) -> Controller | None:
+def read_controller(found: Field, pod_path: Sequence[str], now: datetime) -> Controller | None:
     """None for one that another workload makes, or that has no template of its own."""
     template = found
     for key in pod_path:
@@ -70,7 +72,16 @@ def read_controller(found: Field, pod_path: Sequence[str]) -> Controller | None:
         pods=(status["replicas"] or status["currentNumberScheduled"]).number(),
         ready=(status["readyReplicas"] or status["numberReady"]).number(),
         refused=refused if failure["status"].value == "True" else None,
+        stalled=_stalled(found, now),
     )
+
+
+def _stalled(found: Field, now: datetime) -> str:
+    progressing, available = condition(found, "Progressing"), condition(found, "Available")
+    if progressing["status"].value == "False":
+        return progressing["message"].text()
+    is_old = now - time_of(available["lastTransitionTime"]) > SETTLING_TIME
+    return available["message"].text() if available["status"].value == "False" and is_old else ""
 
 
 def _wanted(kind: str, found: Field) -> int:
@@ -136,7 +147,11 @@ def missing_pods(
             "Its rollout cannot make a new pod."
             f" Its controller says: {quote(refused.message, LONGEST_QUOTE)}"
         )
-    elif name.kind in _SILENT_KINDS and have < wanted and not _is_waiting(controller, pods, now):
+    elif have >= wanted or _is_waiting(controller, pods, now):
+        return
+    elif controller.stalled:
+        detail = f"{count}. Its controller says: {quote(controller.stalled, LONGEST_QUOTE)}"
+    elif name.kind in _SILENT_KINDS:
         detail = f"{count}. Its controller reports {controller.ready} ready, and gives no reason."
     else:
         return

@@ -105,7 +105,7 @@ def _keep(
             namespace.limit_ranges[name] = read_limit_range(found)
         elif kind == "ResourceQuota":
             namespace.quotas[name] = read_quota(found)
-        elif controller := read_controller(found, POD_AT[_GROUPS[kind], kind]):
+        elif controller := read_controller(found, POD_AT[_GROUPS[kind], kind], now):
             namespace.controllers[controller.name] = controller
     except ManifestError as error:
         place = escape(".".join(map(str, error.path))[:200])

@@ -203,6 +203,11 @@ def test_a_template_that_has_the_sidecar_is_judged_as_it_is(audit):
     assert found["no-room"]["fix"].endswith("and run `inject --upgrade`.")
 
 
+def failed(type, message, ago=600):
+    since = at(NOW - ago)
+    return [{"type": type, "status": "False", "message": message, "lastTransitionTime": since}]
+
+
 def short_of_one(kind="StatefulSet", **status):
     counts = {"replicas": 1, "readyReplicas": 1}
     if kind == "DaemonSet":
@@ -216,6 +221,8 @@ def short_of_one(kind="StatefulSet", **status):
         (short_of_one(), "has 1 of the 2 pods"),
         (short_of_one("DaemonSet"), "has 1 of the 2 pods"),
         (short_of_one("Deployment", conditions=[REFUSED]), 'says: "exceeded quota: pods"'),
+        (short_of_one("Deployment", conditions=failed("Progressing", "late")), 'says: "late"'),
+        (short_of_one("Deployment", conditions=failed("Available", "too few")), 'says: "too few"'),
         (
             short_of_one(
                 "Deployment", replicas=2, conditions=[REFUSED | {"lastTransitionTime": at(0)}]
@@ -264,6 +271,10 @@ HEALTHY = {
     "a Deployment that is being recreated": [
         short_of_one("Deployment", replicas=0),
         deleted(pod_from(ROLLING)),
+    ],
+    "a Deployment that was just scaled": [
+        short_of_one("Deployment", conditions=failed("Available", "too few", ago=1)),
+        pod_from(ROLLING, sidecar=SIDECAR),
     ],
     "a rollout that brings the sidecar, and just fits its quota": [
         ROLLING,
