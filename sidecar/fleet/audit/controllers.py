@@ -140,6 +140,8 @@ def missing_pods(
     have = max(counted, sum(not pod.is_ending for pod in pods))
     count = f"It has {have} of the {wanted} pods that it wants"
 
+    if refused and _is_rolling_within_quota(controller, refused, pods, now):
+        return
     if refused and have < wanted:
         detail = f"{count}. Its controller says: {quote(refused.message, LONGEST_QUOTE)}"
     elif refused and now - refused.since > SETTLING_TIME:
@@ -160,6 +162,17 @@ def missing_pods(
         detail,
         "Mend what keeps its controller from making pods, which its events show:",
         command=kubectl(name.namespace, "describe", name.kind.lower(), name.name),
+    )
+
+
+def _is_rolling_within_quota(
+    controller: Controller, refused: Refused, pods: Sequence[ExaminedPod], now: datetime
+) -> bool:
+    """A full quota refuses each new pod until an old one has gone, and the rollout goes on."""
+    return (
+        "exceeded quota" in refused.message
+        and len({pod.revision for pod in pods}) > 1
+        and is_changing(pods, controller.min_ready, now)
     )
 
 

@@ -283,6 +283,18 @@ HEALTHY = {
         pod_from(ROLLING, 2, sidecar=SIDECAR, age=20, ready=False, revision="b2"),
         quota({"memory": "576Mi"}, {"memory": "448Mi"}),
     ],
+    "a rollout whose next pod waits for the quota that an old one holds": [
+        short_of_one("Deployment", conditions=[REFUSED]),
+        deleted(pod_from(ROLLING, 0, sidecar=SIDECAR)),
+        pod_from(ROLLING, 1, sidecar=SIDECAR, revision="b2"),
+    ],
+    "a long rollout whose spare pod a quota refuses": [
+        short_of_one(
+            "Deployment", replicas=2, conditions=[REFUSED | {"lastTransitionTime": at(0)}]
+        ),
+        pod_from(ROLLING, 0, sidecar=SIDECAR),
+        pod_from(ROLLING, 1, sidecar=SIDECAR, age=20, ready=False, revision="b2"),
+    ],
     "a Job that has ended": [
         deployment(REQUESTS, "Job", status=ENDED),
         limit_range(min={"cpu": 1}),
@@ -310,6 +322,13 @@ def test_the_old_pods_of_a_rollout_that_has_stalled_count_again(audit):
     found = audit(ROLLING, pod_from(ROLLING, 0), stuck)
     assert list(found) == ["not-ready", "no-sidecar"]
     assert found["not-ready"]["fix"].endswith(f"shop-2 -c {NAME} -- {NAME} doctor")
+
+
+def test_a_rollout_that_a_quota_has_stopped_half_way_is_missing_pods(audit):
+    shop = short_of_one("Deployment", conditions=[REFUSED])
+    shop["spec"]["replicas"] = 3
+    pods = [pod_from(shop, n, sidecar=SIDECAR, revision=f"a{n}") for n in range(2)]
+    assert list(audit(shop, *pods)) == ["missing-pods"]
 
 
 def test_a_pod_that_will_not_end_leaves_a_set_short(audit):
