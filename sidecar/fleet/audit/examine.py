@@ -94,8 +94,12 @@ def _has_ended(pod: Field) -> bool:
 def _is_done(pod: Field) -> bool:
     """A Job's pod is still Running while the kubelet stops its sidecar."""
     apps = pod["status"]["containerStatuses"].items()
-    runs_once = pod["spec"]["restartPolicy"].text() in ("Never", "OnFailure")
-    return runs_once and bool(apps) and all(each["state"]["terminated"] for each in apps)
+    ends = [each["state"]["terminated"] for each in apps]
+    if not ends or not all(ends):
+        return False
+    policy = pod["spec"]["restartPolicy"].text()
+    has_failed = any(each["exitCode"].number() for each in ends)
+    return policy == "Never" or (policy == "OnFailure" and not has_failed)
 
 
 def _workload_of(pod: Field) -> ObjectName:

@@ -319,9 +319,12 @@ def test_a_pod_belongs_to_what_people_deploy(kind, owner, labels, workload):
     assert str(examined(owned(covered(), "p", kind, owner, labels)).workload) == f"shops/{workload}"
 
 
-@pytest.mark.parametrize(("policy", "is_ending"), [("Never", True), ("Always", False)])
-def test_a_job_that_is_done_is_ending_while_its_sidecar_stops(policy, is_ending):
-    done = {"state": ended(0, 60, 0, "Completed")}
+@pytest.mark.parametrize(
+    ("policy", "code", "is_ending"),
+    [("Never", 1, True), ("OnFailure", 0, True), ("OnFailure", 1, False), ("Always", 0, False)],
+)
+def test_a_job_that_is_done_is_ending_while_its_sidecar_stops(policy, code, is_ending):
+    done = {"state": ended(0, 60, code)}
     found = covered(done, done)
     found["spec"]["restartPolicy"] = policy
     assert examined(found).is_ending is is_ending
