@@ -32,7 +32,8 @@ _SPARE_VALUES = 100_000
 """How far aliases may take YAML past one value for each character."""
 
 _JSON_START = re.compile(r'[\s\[]*\{\s*"')
-_NOT_SPACE = re.compile(r"\S")
+_NOT_SPACE = re.compile(r"[^\s\ufeff]")
+"""Files that are joined keep their byte order marks."""
 
 
 class FormatError(ValueError):
@@ -61,7 +62,9 @@ def objects_in(stream: IO[bytes]) -> Iterator[dict[str, Any]]:
             is_empty = False
             for found in _objects(document):
                 if not isinstance(found.get("kind"), str):
-                    raise FormatError("it holds something other than Kubernetes objects")
+                    raise FormatError(
+                        "it holds something other than Kubernetes objects, or was cut short"
+                    )
                 yield found
     except yaml_nodes.DocumentError as error:
         raise FormatError(f"line {error.line}: {error}") from None
@@ -88,14 +91,16 @@ def _object_and_items(members: dict[str, Any] | _Members) -> Iterator[dict[str, 
     """The items of the API server's own lists have no kind, and the list's may come after them."""
     found: dict[str, Any] = {}
     waiting: list[bytes] = []
+    has_own_kind = False
     for key, value in members.items():
         # kubectl ends its YAML with no `---`, so outputs that are joined read as one mapping.
-        if key == "kind" and key in found:
+        if key == "kind" and has_own_kind:
             raise ValueError(
                 "it joins several objects; put a line of --- between them, or use JSON"
             )
+        has_own_kind |= key == "kind"
         if key != "items":
-            found[key] = value
+            found |= _entries(key, value)
             continue
         for item in _objects([] if value is None else value):
             if "kind" in item or "kind" in found:
@@ -104,6 +109,16 @@ def _object_and_items(members: dict[str, Any] | _Members) -> Iterator[dict[str, 
                 waiting.append(json.dumps(item, ensure_ascii=False).encode(errors="surrogatepass"))
     yield from (_as_item(json.loads(each), found) for each in waiting)
     yield found
+
+
+def _entries(key: str, value: Any) -> dict[str, Any]:
+    """What one member adds to its mapping. YAML's `<<` merges others, of which the first wins."""
+    if key != "<<":
+        return {key: value}
+    sources = value[::-1] if isinstance(value, list) else [value]
+    if not all(isinstance(each, dict) for each in sources):
+        raise FormatError("<< takes a mapping, or a list of mappings")
+    return {name: merged for each in sources for name, merged in each.items()}
 
 
 def _as_item(item: dict[str, Any], of_list: dict[str, Any]) -> dict[str, Any]:
@@ -266,7 +281,10 @@ class _Yaml:
         else:
             value = [self._whole(each) for each in self._each()]
             if isinstance(start, yaml.MappingStartEvent):
-                value = dict(zip(map(str, value[::2]), value[1::2], strict=True))
+                pairs = zip(value[::2], value[1::2], strict=True)
+                value = {}
+                for key, member in pairs:
+                    value |= _entries(str(key), member)
         if start.anchor:
             self._anchors[start.anchor] = value
         return value

@@ -133,6 +133,7 @@ FORMS = {
     "jq .items[]": "\n".join(map(json.dumps, FLEET["items"])),
     "jq .items": json.dumps(FLEET["items"], indent=2),
     "saved by PowerShell": json.dumps(FLEET, indent=4).replace("\n", "\r\n").encode("utf-16"),
+    "files that PowerShell saved, joined": json.dumps(FLEET).encode("utf-16") * 2,
     "beside kinds that it does not need": listed(
         {"kind": "Service", "spec": {}},
         *FLEET["items"],
@@ -189,6 +190,23 @@ def test_labels_that_look_like_a_pod_are_labels(audit, dump):
     assert (status, "Pods: 1 read" in out) == (0, True)
 
 
+MERGED = """
+probed: &probed {name: app, readinessProbe: {grpc: {port: 7000}}}
+plain: &plain {name: other, readinessProbe: null}
+base: &base
+  kind: Deployment
+  spec: {template: {spec: {containers: [{<<: [*probed, *plain]}]}}}
+<<: *base
+kind: StatefulSet
+metadata: {name: shop}
+"""
+
+
+def test_a_manifest_may_use_merge_keys(audit):
+    status, out = audit(MERGED)
+    assert (status, "StatefulSet/shop" in out, "no-sidecar" in out) == (1, True, True)
+
+
 def with_probers(text):
     return pod(app("istio-proxy", env=[{"name": "ISTIO_KUBE_APP_PROBERS", "value": text}]))
 
@@ -206,6 +224,8 @@ BAD = {
         "something other than Kubernetes objects",
     ),
     "cut short": (json.dumps(FLEET)[:-200], "cut short"),
+    "YAML, cut short": (yaml.safe_dump(FLEET).rpartition("kind: List")[0], "cut short"),
+    "a merge of text": ("kind: Pod\n<<: text", "<< takes a mapping"),
     "YAML outputs, joined": (yaml.safe_dump(listed(covered())) + "items: []\nkind: List\n", "---"),
     "bad YAML": ("items:\n\t- a", "line 2"),
     "not text": (b"items: \xff\xfe\xfd", "UTF-8"),
