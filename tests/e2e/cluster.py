@@ -28,6 +28,16 @@ RESTRICTED = {
     "seccompProfile": {"type": "RuntimeDefault"},
 }
 
+FIND_THE_SIDECAR = """
+import pathlib
+for process in pathlib.Path("/proc").glob("[0-9]*"):
+    try:
+        if (process / "cmdline").read_text().endswith("/grpc-health-sidecar\\0serve\\0"):
+            print(process.name)
+    except OSError:  # it has ended
+        pass
+"""
+
 
 class KubectlError(AssertionError):
     pass
@@ -209,7 +219,8 @@ class Pod:
     def passes(self, probe):
         """How many requests for this probe the current sidecar has answered with a pass."""
         series = f'sidecar_probe_requests_total{{code="200",probe="{probe}"}} '
-        lines = self.ask("/metrics").text.splitlines()
+        scrape = self.wait(lambda: (got := self.ask("/metrics")).status == 200 and got, "a scrape")
+        lines = scrape.text.splitlines()
         return sum(float(line.removeprefix(series)) for line in lines if line.startswith(series))
 
     def exec(self, container, *command):
@@ -233,12 +244,14 @@ class Pod:
 
     def signal_sidecar(self, signal):
         """Needs shareProcessNamespace: PID 1 ignores SIGKILL and SIGSTOP from its own namespace."""
-        finder = "from sidecar.commands.running.discovery import find; print(find()[0].pid)"
-        pid = int(self.python(SIDECAR, finder))
+        pid = int(self.python(SIDECAR, FIND_THE_SIDECAR))
         self.python(APP, f"import os, signal; os.kill({pid}, signal.SIG{signal})")
 
     def log(self, container=SIDECAR):
-        return self.namespace.kubectl("logs", self.name, "--container", container)
+        """Not through kubectl, which takes too much CPU for a test to poll with it."""
+        reply = self.namespace.request(f"pods/{self.name}/log?container={container}")
+        assert reply.status == 200, reply
+        return reply.text
 
     def events(self):
         found = self.namespace.get(f"events?fieldSelector=involvedObject.name={self.name}")

@@ -139,7 +139,10 @@ def test_two_containers_one_on_a_socket_and_one_behind_mtls(namespace, inject, d
         command=["/opt/sidecar/bin/python"],
         args=["-c", ON_A_SOCKET],
         readinessProbe=tool("-addr=unix:///shared/sockets/app.sock", **timing),
-        volumeMounts=[{"name": "shared", "mountPath": "/shared"}],
+        volumeMounts=[
+            {"name": "shared", "mountPath": "/shared"},
+            {"name": "shared", "mountPath": "/shared/sockets", "subPath": "sockets"},
+        ],
     )
     volumes = [
         {"name": "tls", "secret": {"secretName": "tls"}},
