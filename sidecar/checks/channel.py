@@ -31,6 +31,9 @@ _OPTIONS = (
     ("grpc.enable_channelz", 0),
     # Otherwise gRPC widens its window, and takes in a large answer that nobody has asked for yet.
     ("grpc.http2.bdp_probe", 0),
+    # Otherwise one full read makes it take 64 KiB for the next, and keep that until the run ends:
+    # https://github.com/grpc/grpc/issues/42194
+    ("grpc.experimental.tcp_max_read_buffer_size", 8 * 1024),
 )
 
 

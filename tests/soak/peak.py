@@ -19,9 +19,10 @@ from tests.support.shop import protoset
 from tests.support.sidecar import read_to_end
 
 MAX_PEAK_KIB = 80 * 1024
-MAX_CROWDED_PEAK_KIB = 104 * 1024
-"""For over 16 checks, if any calls a method. An open run takes about 70 KiB before it has read a
-byte, most of that in grpcio, so 256 of them leave no room under 80 MiB for 4 MiB of replies."""
+MAX_CROWDED_PEAK_KIB = 96 * 1024
+"""For over 16 checks, if any calls a method. 256 open runs take about 76 MiB with next to nothing
+to read, most of that in grpcio. That leaves no room under 80 MiB for 4 MiB each of replies, schemas
+and headers, of which grpcio makes copies."""
 ROUNDS = 2
 
 KINDS = {
