@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from tests.support.doctor import doctor
-from tests.support.processes import run_command
+from tests.support.processes import run_command, wait_for
 from tests.support.settings import refusal
 from tests.support.shop import Shop, protoset
 
@@ -62,8 +62,8 @@ def reasons(sidecar):
     return [each["reason"] for each in sidecar.get("/readyz?format=json").json["checks"]]
 
 
-def line_of(sidecar, index):
-    return next(line for line in sidecar.log.splitlines() if f"check c{index} " in line)
+def log_of(sidecar, index):
+    return "\n".join(line for line in sidecar.log.splitlines() if f"check c{index} " in line)
 
 
 @pytest.fixture(scope="module")
@@ -94,12 +94,17 @@ def test_a_mistake_found_by_reflection_never_fails_liveness_or_hides_a_death(
 ):
     checks = config(shared, own_shop.start().address, *(keys for keys, _ in MISTAKES))
     sidecar = serve(*checks, "--liveness-require=serving")
-    verdict = sidecar.get("/healthz?format=json")
-    assert verdict.status == 200
-    assert {each["reason"] for each in verdict.json["checks"]} == {"unimplemented"}
-    assert [says for n, (_, says) in enumerate(MISTAKES) if says not in line_of(sidecar, n)] == []
+
+    def liveness_reasons():
+        verdict = sidecar.get("/healthz?format=json")
+        assert verdict.status == 200
+        return {each["reason"] for each in verdict.json["checks"]}
+
+    # The last mistake shows only at its deadline, where a short stall rightly makes it `internal`.
+    wait_for(lambda: liveness_reasons() == {"unimplemented"}, lambda: sidecar.log)
+    assert [says for n, (_, says) in enumerate(MISTAKES) if says not in log_of(sidecar, n)] == []
     own_shop.kill()
-    assert set(reasons(sidecar)) == {"unreachable"}
+    wait_for(lambda: set(reasons(sidecar)) == {"unreachable"}, lambda: sidecar.log)
 
 
 @pytest.mark.parametrize(
@@ -129,7 +134,7 @@ def test_a_mistake_that_an_earlier_release_started_with_fails_only_its_check(sha
     assert reasons(sidecar) == ["unimplemented"] * len(mistakes) + ["serving"]
     assert sidecar.statuses() == (200, 503, 503)
     for index, says in enumerate(mistakes.values()):
-        assert says in line_of(sidecar, index)
+        assert says in log_of(sidecar, index)
 
 
 @pytest.mark.parametrize(
@@ -197,7 +202,7 @@ def test_a_bare_method_works_whatever_the_schema(shared, own_shop, serve, reflec
     checks = ("method: shop.Shop/Echo", "method: shop.Shop/Echo, expect: {name: ''}")
     sidecar = serve(*config(shared, own_shop.start(reflection).address, *checks))
     assert reasons(sidecar) == ["serving", reason]
-    assert says in line_of(sidecar, 1)
+    assert says in log_of(sidecar, 1)
 
 
 @pytest.fixture(scope="module")
