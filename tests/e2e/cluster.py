@@ -49,8 +49,17 @@ class Reply(NamedTuple):
 
 
 def wait_for(condition, what, timeout=180):
-    """Slower than the usual polling, since each look is a request to the API server."""
-    return processes.wait_for(condition, what, timeout, pause=0.5)
+    """Slower than the usual polling, and slower still where a look is costly, as one that runs
+    kubectl is. Otherwise the tests would take the CPU that the pods are waiting for."""
+
+    def look():
+        began = time.monotonic()
+        value = condition()
+        if not value:
+            time.sleep(min(3 * (time.monotonic() - began), 4))
+        return value
+
+    return processes.wait_for(look, what, timeout, pause=0.5)
 
 
 def labelled(name, found):

@@ -40,10 +40,14 @@ def next_image(image):
 
 @pytest.fixture(scope="session")
 def demo(image):
-    """Makes a container of `demo --app-only` that meets "restricted"."""
+    """Makes a container of `demo --app-only` that meets "restricted".
+
+    It has a request, because a BestEffort pod gets no CPU at all while other tests start pods.
+    """
 
     def container(name, *flags, **fields):
         usual = {"image": image, "args": ["demo", "--app-only", *flags]}
+        usual["resources"] = {"requests": {"cpu": "10m"}}
         return app(name, **usual | fields, securityContext=RESTRICTED)
 
     return container

@@ -50,10 +50,8 @@ def namespace(mesh, new_namespace, add_sidecar, demo):
         template = charts.only(namespace.render(values), "Deployment")["spec"]["template"]
         return pod() | {"spec": template["spec"] | BRIEF}
 
-    # Without a request the pod is BestEffort, and gets almost no CPU while other tests run.
-    resources = {"requests": {"cpu": "20m"}}
     probe = grpc(50051, periodSeconds=3, timeoutSeconds=3)
-    plain = pod(demo(APP, readinessProbe=probe, resources=resources), **BRIEF)
+    plain = pod(demo(APP, readinessProbe=probe), **BRIEF)
     converted = {
         "chart": from_chart(),
         "inject": add_sidecar("inject", plain),

@@ -23,7 +23,7 @@ PROBES = {
     "readinessProbe": grpc(50051, periodSeconds=2, timeoutSeconds=3, failureThreshold=2),
     "livenessProbe": grpc(50051, periodSeconds=3, timeoutSeconds=3, failureThreshold=10),
 }
-SHORT_LIVENESS = {"livenessProbe": grpc(50051, periodSeconds=1, timeoutSeconds=3)}
+SHORT_LIVENESS = {"livenessProbe": grpc(50051, periodSeconds=1, timeoutSeconds=10)}
 
 TLS_PROBE = {
     "exec": {

@@ -69,9 +69,8 @@ def fleet(namespace, demo, inject, next_image, tmp_path_factory):
     namespace.apply([unready, labelled("skipped", skipped)])
 
     # Only the first of these two needs the policy to pass its probe.
-    sized = {"resources": {"requests": {"cpu": "10m"}}}
     annotations = {"rpc-header": "tenant: shop", "cpu-request": "5m"}
-    header = demo(APP, readinessProbe=READINESS, livenessProbe=patient, **sized)
+    header = demo(APP, readinessProbe=READINESS, livenessProbe=patient)
     own_tls = demo(APP, readinessProbe=tool("-addr=:50051", "-tls", "-tls-no-verify"))
     namespace.apply([labelled("header", pod(header, annotations=annotations, **BRIEF))])
     namespace.apply([labelled("own-tls", pod(own_tls, **BRIEF))])

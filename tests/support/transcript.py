@@ -9,7 +9,6 @@ _VARYING = (
     r"revision [\w-]+",
     r"\d+(\.\d+)? ?m?s",  # a duration
     r"[\d-]+T[\d:.]+Z",
-    r"pid \d+",
     r"10(\.\d+){3}",  # a pod's address
 )
 
