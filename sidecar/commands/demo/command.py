@@ -27,7 +27,7 @@ from sidecar.settings import values
 from sidecar.settings.declare import Given
 
 _DESCRIPTION = f"""\
-Run the real bridge beside an embedded gRPC app that goes through every state.
+Run the sidecar beside an embedded gRPC app that goes through every state.
 
 With --app-only, run just the app. Its states are {", ".join(AppState)}.
 Set one from outside with `demo --set STATE`, or with PUT /state/STATE on the control port."""
@@ -48,7 +48,7 @@ def _parser() -> Parser:
     duration: dict[str, Any] = {"type": checked(parse_duration), "metavar": "DURATION"}
     state: dict[str, Any] = {"type": checked(parse_state), "metavar": "STATE"}
     add = parser.add_argument_group("the tour").add_argument
-    add("--listen", **address, help="for the bridge (default: localhost:8099, or a free port)")
+    add("--listen", **address, help="for the sidecar (default: localhost:8099, or a free port)")
     add("--step", **duration, default=3.0, help="the time in each state (default: 3s)")
     add("--rounds", type=checked(values.count), metavar="N", help="end after this many rounds")
     add = parser.add_argument_group("the app alone").add_argument

@@ -130,7 +130,7 @@ def _left_out(pod: Field, outline: Outline) -> Iterator[Finding]:
         yield Finding(
             FindingCode.SKIPPED,
             f"The policy left it alone: {said}",
-            f"Mend that, or use `inject`, or {OPT_OUT}.",
+            f"Do as the policy says, or use `inject`, or {OPT_OUT}.",
             RESTART,
         )
     elif outline.would_get_sidecar:
