@@ -38,7 +38,7 @@ async def loaded(*arguments):
     ],
 )
 async def test_a_file_works_up_to_its_limit(ca, tmp_path, setting, size, limit):
-    assert limit in (ROOT / "docs/configuration.md").read_text()
+    assert limit in (ROOT / "docs/limits.md").read_text()
     (token := tmp_path / "token").write_text("s3cr3t-t0k3n")
     cert, key = identity = ca.issue()
     paths = {"tls-ca-cert": ca.cert, "tls-client-cert": cert, "tls-client-key": key}

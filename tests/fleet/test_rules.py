@@ -11,7 +11,7 @@ from sidecar.fleet.inject.options import read_option
 from sidecar.settings.kinds import Grpc
 from tools.generate_rules import for_policy
 
-FORMS = for_policy()["forms"]
+FORMS = {name: form for form in for_policy()["forms"] for name in form["names"].split()}
 
 
 def inject_takes(name, text):
