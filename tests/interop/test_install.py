@@ -82,7 +82,8 @@ def test_the_release(install, tmp_path):
     assert str(ROOT) not in (dist / sbom).read_text()
 
     helm, image = program("helm"), f"{charts.NAME}:{__version__}"
-    assert image in str(charts.render(helm, dist / policy, None, *charts.HAS_POLICIES))
+    values = charts.under_library({"image": {"repository": f"shop/{charts.NAME}"}})
+    assert image in str(charts.render(helm, dist / policy, values, *charts.HAS_POLICIES))
     template = 'kind: Text\nimage: {{ include "grpc-health-sidecar.image" . }}'
     shop = charts.consumer(tmp_path / "shop", template, library=dist / library)
     assert charts.render(helm, shop) == [{"kind": "Text", "image": image}]

@@ -2,6 +2,7 @@
 
 import json
 import re
+import secrets
 import subprocess
 import sys
 
@@ -70,7 +71,8 @@ def release(bare_server):
 @pytest.fixture(scope="module", params=["helm", "helm3"])
 def working(request, bare_server):
     """A release that the bad values are tried on, one after another."""
-    release = Release(bare_server, f"working-{request.param}", request.param)
+    # A worker may set this up again, and with no controller a namespace cannot be deleted.
+    release = Release(bare_server, f"working-{secrets.token_hex(4)}", request.param)
     release.upgrade(f"{IMAGE}.tag=one")
     yield release
     release.helm("uninstall")
