@@ -24,6 +24,8 @@ _PLENTY = 1024 * MIB
 """With this much room, as on a workstation, runs need not wait for each other."""
 _LONGEST_WAIT = 120
 _STEP = MIB // 4
+_MADV_FREE = 8
+"""From Linux's headers. A Python that was built against old ones does not name it."""
 
 _NO_ROOM = (
     f"doctor needs {NEEDED // MIB} MiB of free memory, and with less it could get the sidecar or"
@@ -72,5 +74,5 @@ def _fits(size: int) -> bool:
         for start in range(0, size, _STEP):
             trial.write(b"\1" * _STEP)
             with suppress(OSError):  # gVisor does not know this advice
-                trial.madvise(mmap.MADV_FREE, start, _STEP)
+                trial.madvise(_MADV_FREE, start, _STEP)
         return 0 not in trial[:: mmap.PAGESIZE]
