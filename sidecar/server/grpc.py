@@ -55,6 +55,8 @@ class GrpcListener:
                 ("grpc.max_receive_message_length", _MAX_REQUEST),
                 ("grpc.max_concurrent_streams", 128),
                 ("grpc.http2.max_frame_size", 16 * 1024),  # the relay takes no larger
+                # Otherwise each connection of a flood keeps 64 KiB, as in `checks/channel.py`.
+                ("grpc.experimental.tcp_max_read_buffer_size", 8 * 1024),
             ],
         )
 
