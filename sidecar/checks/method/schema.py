@@ -15,6 +15,7 @@ from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from itertools import islice
 from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
 
 from google.protobuf import descriptor_pool, message_factory
 from google.protobuf.descriptor_pb2 import (
@@ -22,6 +23,7 @@ from google.protobuf.descriptor_pb2 import (
     EnumDescriptorProto,
     FieldDescriptorProto,
     FileDescriptorProto,
+    FileDescriptorSet,
     MethodDescriptorProto,
     ServiceDescriptorProto,
 )
@@ -98,9 +100,10 @@ class Schema:
                 wanted.append(found.name)
             for each in packed:
                 builder.include(each, scope="")
-            pool = builder.build()
-            found_types = map(pool.FindMessageTypeByName, wanted)
-            request, response = map(message_factory.GetMessageClass, found_types)
+            request_name, response_name = wanted
+            response = _message_class(response_name, builder.build())
+            pool: Any = response.DESCRIPTOR.file.pool
+            request = message_factory.GetMessageClass(pool.FindMessageTypeByName(request_name))
         except (KeyError, TypeError, CycleError, DecodeError, RecursionError) as error:
             problem = f"the schema of {name} is incomplete or not valid: {error}"
             raise MistakeError(problem) from None
@@ -139,6 +142,22 @@ _Definitions = dict[str, dict[str, _Definition]]
 class _Index(NamedTuple):
     types: _Definitions
     services: _Definitions
+
+
+_classes_in_use: WeakValueDictionary[tuple[str, bytes], type[Message]] = WeakValueDictionary()
+
+
+def _message_class(name: str, files: list[FileDescriptorProto]) -> type[Message]:
+    """Checks that need the very same types get the same class, since even a small one is 12 KiB."""
+    contents = FileDescriptorSet(file=files).SerializeToString()
+    key = (name, hashlib.blake2b(contents).digest())
+    if (known := _classes_in_use.get(key)) is not None:
+        return known
+    pool = descriptor_pool.DescriptorPool()
+    for file in files:
+        pool.Add(file)
+    built = _classes_in_use[key] = message_factory.GetMessageClass(pool.FindMessageTypeByName(name))
+    return built
 
 
 def folded(name: str) -> str:
@@ -214,8 +233,8 @@ class _Builder:
                 self._unlinked.append((found.name, found.proto))
         return found
 
-    def build(self) -> descriptor_pool.DescriptorPool:
-        """Of all that was included, and all that it refers to."""
+    def build(self) -> list[FileDescriptorProto]:
+        """The files of all that was included and all that it refers to, each after its imports."""
         while self._unlinked:
             name, message = self._unlinked.pop()
             is_protobufs_own = name.startswith("google.protobuf.") or message.options.map_entry
@@ -224,14 +243,11 @@ class _Builder:
             for field in message.field:
                 if field.type_name:
                     self._link(field, name)
-        pool = descriptor_pool.DescriptorPool()
-        imports = {name: copy.dependency for name, copy in self._copies.items()}
-        for name in TopologicalSorter(imports).static_order():
-            copy = self._copies[name]
+        for copy in self._copies.values():
             for message in copy.message_type:
                 self._drop_unreached(_join(copy.package, message.name), message)
-            pool.Add(copy)
-        return pool
+        imports = {name: copy.dependency for name, copy in self._copies.items()}
+        return [self._copies[name] for name in TopologicalSorter(imports).static_order()]
 
     def _drop_unreached(self, name: str, message: DescriptorProto) -> bool:
         """Whether the message is still needed, if only as the parent of a type that is."""
