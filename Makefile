@@ -13,7 +13,7 @@ IMAGE ?= grpc-health-sidecar:$(VERSION)
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 
 .PHONY: demo test test-lowest test-newest lint lint-builds tools interop e2e e2e-kind bench soak \
-	peak fuzz generate dashboard lock audit image release publish clean
+	bytecode peak fuzz generate dashboard lock audit image release publish clean
 
 demo: $(VENV)/.runtime
 	@$(BIN)/grpc-health-sidecar demo --rounds 1 $(ARGS)
@@ -52,17 +52,21 @@ endif
 e2e-kind:
 	.ci/e2e-kind
 
+# An installed package comes compiled. Compiling it at each start would add to time and memory.
+bytecode: $(VENV)/.dev
+	$(BIN)/python -m compileall -q sidecar
+
 bench: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.bench $(ARGS)
 	$(BIN)/python benchmarks/probe_cpu.py
 	$(BIN)/python -m benchmarks.audit
 
 SOAK_SECONDS ?= 600
-soak: $(VENV)/.dev
+soak: bytecode
 	$(BIN)/python -m tests.soak --seconds=$(SOAK_SECONDS) $(ARGS)
 
 # The peak memory with every check at its limit at once.
-peak: $(VENV)/.dev
+peak: bytecode
 	$(BIN)/python -m tests.soak.peak $(ARGS)
 
 FUZZ_SECONDS ?= 120
