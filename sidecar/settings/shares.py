@@ -5,6 +5,10 @@ another has finished reading. So each kind of answer has a fixed total, which is
 at the start among the checks that can get such an answer. A check's limits then depend on the
 config alone, and never on what another check's app does.
 
+A running check takes about 80 KiB even with nothing to read, most of it in grpcio. So the more
+checks there are, the less room is left for their answers. Past `_FEW_CHECKS`, every share shrinks
+in proportion. Only headers keep their total, because ordinary ones can be a few KiB long.
+
 A schema from reflection is far larger than most replies, and is the same for every check of one
 service. Such checks fetch it together, and so they count once.
 """
@@ -17,6 +21,7 @@ from sidecar.core.specs import CheckSpec, GrpcSpec, HttpSpec, KindSpec, ReadLimi
 from sidecar.parsing.protos.compiled import FILE_OF_METHOD
 
 KIB, MIB = 1024, 1024 * 1024
+_FEW_CHECKS = 32
 
 
 class Allowance(NamedTuple):
@@ -26,16 +31,18 @@ class Allowance(NamedTuple):
     least: int
     most: int
 
-    def share(self, count: int) -> int:
-        return max(self.least, min(self.most, self.total // max(count, 1)))
+    def share(self, count: int, part: float = 1) -> int:
+        """For each of `count` checks, if they have only `part` of the allowance."""
+        even = min(self.most, self.total // max(count, 1))
+        return max(self.least, int(even * part))
 
 
 _ALONE = ReadLimits()
 HEALTH_REPLIES = Allowance(total=_ALONE.reply, least=4 * KIB, most=_ALONE.reply)
-METHOD_REPLIES = Allowance(total=4 * MIB, least=16 * KIB, most=4 * MIB)
-SCHEMAS = Allowance(total=4 * MIB, least=16 * KIB, most=4 * MIB)
+METHOD_REPLIES = Allowance(total=4 * MIB, least=4 * KIB, most=4 * MIB)
+SCHEMAS = Allowance(total=4 * MIB, least=4 * KIB, most=4 * MIB)
 BODIES = Allowance(total=2 * MIB, least=8 * KIB, most=64 * KIB)
-HEADERS = Allowance(total=1 * MIB, least=8 * KIB, most=_ALONE.headers)
+HEADERS = Allowance(total=1 * MIB, least=4 * KIB, most=_ALONE.headers)
 
 
 def with_shares(checks: Sequence[CheckSpec]) -> tuple[CheckSpec, ...]:
@@ -49,16 +56,17 @@ def with_shares(checks: Sequence[CheckSpec]) -> tuple[CheckSpec, ...]:
             assert isinstance(check.kind, GrpcSpec)
             largest_asked[source] = max(largest_asked.get(source, 0), check.kind.max_reply or 0)
     sources = list(largest_asked)
+    part = _FEW_CHECKS / max(len(checks), _FEW_CHECKS)
 
     def limited(check: CheckSpec) -> CheckSpec:
         kind = check.kind
         if not isinstance(kind, GrpcSpec | HttpSpec):
             return check
         allowance = _allowance_for_replies(kind)
-        reply = allowance.share(allowances.count(allowance)) if allowance else 0
+        reply = allowance.share(allowances.count(allowance), part) if allowance else 0
         limits = ReadLimits(kind.max_reply or reply, HEADERS.share(len(readers)))
         if (source := _schema_source(check)) is not None:
-            schema = max(SCHEMAS.share(len(sources)), largest_asked[source])
+            schema = max(SCHEMAS.share(len(sources), part), largest_asked[source])
             limits = replace(limits, schema=schema, schema_source=sources.index(source))
         return replace(check, kind=replace(kind, limits=limits))
 

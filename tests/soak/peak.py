@@ -19,10 +19,6 @@ from tests.support.shop import protoset
 from tests.support.sidecar import read_to_end
 
 MAX_PEAK_KIB = 80 * 1024
-MAX_CROWDED_PEAK_KIB = 96 * 1024
-"""For over 16 checks, if any calls a method. 256 open runs take about 76 MiB with next to nothing
-to read, most of that in grpcio. That leaves no room under 80 MiB for 4 MiB each of replies, schemas
-and headers, of which grpcio makes copies."""
 ROUNDS = 2
 
 KINDS = {
@@ -90,7 +86,7 @@ def measure(launcher, mix, count, tls):
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.soak.peak", description=__doc__)
-    parser.add_argument("--counts", nargs="+", type=int, default=[1, 16, 256])
+    parser.add_argument("--counts", nargs="+", type=int, default=[1, 16, 32, 64, 256])
     parser.add_argument("--mixes", nargs="+", choices=MIXES, default=list(MIXES))
     parser.add_argument("--tls", action="store_true", help="for the grpc checks")
     options = parser.parse_args()
@@ -101,9 +97,8 @@ def main():
         with tempfile.TemporaryDirectory() as directory, Launcher(Path(directory)) as launcher:
             peak, failures = measure(launcher, MIXES[mix], count, options.tls)
         problems = [f"{times} times: {detail}" for detail, times in failures.items()]
-        is_crowded = count > 16 and not {"flat", "rows"}.isdisjoint(MIXES[mix])
-        if peak > (allowed := MAX_CROWDED_PEAK_KIB if is_crowded else MAX_PEAK_KIB):
-            problems.append(f"over {allowed // 1024} MiB")
+        if peak > MAX_PEAK_KIB:
+            problems.append(f"over {MAX_PEAK_KIB // 1024} MiB")
         print(f"{count:3} checks, {mix}: {peak / 1024:.1f} MiB", *problems, sep="; ", flush=True)
         missed = missed or bool(problems)
     print("MISSED" if missed else "every aim was met")
