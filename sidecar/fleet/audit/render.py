@@ -106,7 +106,7 @@ def _finding(finding: WorkloadFinding, width: int) -> list[str]:
     lines = [
         _wrapped(title, width, indent=2),
         _wrapped(finding.detail, width, indent=4),
-        _wrapped(f"Fix: {finding.fix}", width, indent=4),
+        _wrapped(finding.fix if finding.code.is_note else f"Fix: {finding.fix}", width, indent=4),
     ]
     if finding.command:  # on one line, however long, so that it can be pasted
         lines.append(f"      {finding.command}")

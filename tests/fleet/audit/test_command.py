@@ -124,6 +124,8 @@ def test_a_note_or_an_empty_cluster_exits_0(audit):
     tls = {"env": [{"name": "SIDECAR_TLS", "value": "true"}]}
     status, out = audit(covered(sidecar=tls, labels=BY_POLICY))
     assert (status, "needs-sidecar (a note)" in out) == (0, True)
+    assert "0 to fix" in out
+    assert "Fix:" not in out
     assert audit(listed(), "--format=json") == (0, '{\n  "workloads": []\n}\n')
 
 
