@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 
 import pytest
 import yaml
@@ -129,6 +130,9 @@ def restarts(fleet, prometheus):
 
     killed.wait(lambda: killed.passes("liveness") > 0, "liveness to begin")
     killed.wait(lambda: prometheus.query('process_start_time_seconds{pod="killed"}'), "a scrape")
+    # A sidecar can be back between two probes, so first let a probe get stuck waiting for it.
+    killed.signal_sidecar("STOP")
+    time.sleep(3)
     killed.signal_sidecar("KILL")
     killed.wait(lambda: killed.restarts(APP) > 0, "the app's restart")
 
