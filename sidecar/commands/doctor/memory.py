@@ -13,6 +13,7 @@ import mmap
 import os
 import time
 from contextlib import suppress
+from pathlib import Path
 
 from sidecar.errors import SettingError
 from sidecar.process.memory_limit import MIB, room
@@ -24,6 +25,8 @@ _PLENTY = 1024 * MIB
 """With this much room, as on a workstation, runs need not wait for each other."""
 _LONGEST_WAIT = 120
 _STEP = MIB // 4
+_MOST_FILLED = 4
+"""The trial gives up once it has filled this many times the size that it wants to hold."""
 _MADV_FREE = 8
 """From Linux's headers. A Python that was built against old ones does not name it."""
 
@@ -65,14 +68,26 @@ def _lock(descriptor: int) -> bool:
 
 
 def _fits(size: int) -> bool:
-    """Whether the kernel lets this process hold `size` more bytes, under every limit.
+    """Whether the kernel lets this process hold `size` more bytes at once, under every limit.
 
-    It fills the memory a step at a time, and marks each step as free to discard. At a limit the
-    kernel discards such pages instead of killing a process, and they then read as zeros.
+    It fills memory a step at a time, and marks each step as free to discard. At a limit the kernel
+    discards such pages instead of killing a process, so the process stops growing.
+
+    A lost page alone proves nothing, because a node whose page cache is full discards a few all the
+    time. So the filling goes on past `size`, to make up for those.
     """
-    with mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE) as trial:
-        for start in range(0, size, _STEP):
+    goal = _held() + size
+    with mmap.mmap(-1, _MOST_FILLED * size, flags=mmap.MAP_PRIVATE) as trial:
+        for start in range(0, len(trial), _STEP):
             trial.write(b"\1" * _STEP)
             with suppress(OSError):  # gVisor does not know this advice
                 trial.madvise(_MADV_FREE, start, _STEP)
-        return 0 not in trial[:: mmap.PAGESIZE]
+            if _held() >= goal:
+                return True
+    return False
+
+
+def _held() -> int:
+    """The bytes of this process that are in memory, without those of files such as its code."""
+    _, resident, of_files, *_ = Path("/proc/self/statm").read_text().split()
+    return (int(resident) - int(of_files)) * mmap.PAGESIZE

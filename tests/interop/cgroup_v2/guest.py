@@ -23,15 +23,23 @@ mount -t devtmpfs dev /dev
 mkdir -p /dev/shm && mount -t tmpfs shm /dev/shm
 mount -t cgroup2 -o nsdelegate cgroup /sys/fs/cgroup
 ip link set lo up
-cd {root} && {python} -u -m {module}
+cd {root} && {python} -u -m {module} {directory}
 echo o >/proc/sysrq-trigger
 sleep 10
 """
 
 
 def run_in_guest(module, directory):
-    """Run a module there as root, and give the value that it passed to `report`."""
-    words = {"path": f"{os.environ['PATH']}:/usr/sbin", "root": ROOT, "python": sys.executable}
+    """Run a module there as root, and give the value that it passed to `report`.
+
+    The module gets `directory` as its argument.
+    """
+    words = {
+        "path": f"{os.environ['PATH']}:/usr/sbin",
+        "root": ROOT,
+        "python": sys.executable,
+        "directory": directory,
+    }
     init = directory / "init"
     init.write_text(_INIT.format(module=module, **{k: shlex.quote(str(words[k])) for k in words}))
     init.chmod(0o755)

@@ -19,6 +19,13 @@ umount /sys/fs/cgroup && mount -t cgroup2 -o ro,nsdelegate cgroup /sys/fs/cgroup
 exec "$@"' - "$@"
 """
 HOLD = "import sys; held = b'x' * int(sys.argv[1]); print(flush=True); sys.stdin.read()"
+READ_FOR_EVER = """
+import sys
+while True:
+    with open(sys.argv[1], "rb") as file:
+        while file.read(1 << 20):
+            pass
+"""
 
 
 class Container:
@@ -51,11 +58,15 @@ def new_pod(name, limit=None):
     return pod
 
 
+def counter(file, name):
+    return int(dict(map(str.split, Path(file).read_text().splitlines()))[name])
+
+
 def end(pod):
     """Gives the number of processes that were killed for lack of memory."""
-    events = dict(map(str.split, (pod / "memory.events").read_text().splitlines()))
+    killed = counter(pod / "memory.events", "oom_kill")
     (pod / "cgroup.kill").write_text("1")
-    return int(events["oom_kill"])
+    return killed
 
 
 def ask(path):
@@ -94,6 +105,15 @@ def doctor(name, *, pod_limit=None, limit, app=0, tmpfs=0):
     return done | {"running": [each.poll() is None for each in others], "killed": end(pod)}
 
 
+def doctor_on_a_busy_node(large_file):
+    """A neighbour reads more than the node can cache, so the kernel reclaims from every pod."""
+    neighbour = subprocess.Popen([sys.executable, "-S", "-c", READ_FOR_EVER, large_file])
+    wait_for(lambda: counter("/proc/vmstat", "pgsteal_kswapd"), "the page cache to fill", 200)
+    done = doctor("busy", limit=128)
+    neighbour.kill()
+    return done | {"pages discarded": counter(TOP / "busy/memory.stat", "pglazyfreed")}
+
+
 if __name__ == "__main__":
     (TOP / "cgroup.subtree_control").write_text("+memory")
     # A container with no limit of its own is given the pod's.
@@ -104,5 +124,6 @@ if __name__ == "__main__":
             "a full pod": doctor("full", pod_limit=256, limit=256, app=195),
             "a full pod, and a limit of its own": doctor("own", pod_limit=256, limit=128, app=195),
             "a full tmpfs": doctor("tmpfs", limit=128, tmpfs=72),
+            "a busy node": doctor_on_a_busy_node(Path(sys.argv[1], "large")),
         }
     )
