@@ -14,7 +14,7 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import cached_property, partial
 
-from sidecar.process.memory_limit import MIB, limit_that_kills_all
+from sidecar.process.memory_limit import HEADROOM, MIB, limit_that_kills_all, room
 
 _KEPT_FOR_THE_SIDECAR = 56 * MIB
 _LEAST_FOR_A_COMMAND = 16 * MIB
@@ -40,6 +40,11 @@ class Children:
         if (limit := limit_that_kills_all()) is None:
             return None
         return max(limit - _KEPT_FOR_THE_SIDECAR, _LEAST_FOR_A_COMMAND)
+
+    def fit_into_what_is_free(self) -> None:
+        """For a process that runs beside the sidecar, and so leaves less for a command."""
+        if self.memory_limit is not None and (free := room()) is not None:
+            self.memory_limit = min(self.memory_limit, max(free - HEADROOM, _LEAST_FOR_A_COMMAND))
 
     @asynccontextmanager
     async def run(self, command: Sequence[str]) -> AsyncIterator[Process]:

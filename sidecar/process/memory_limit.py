@@ -16,6 +16,9 @@ MIB = 1024 * 1024
 HEADROOM = 8 * MIB
 """For a full set of connections, or for `drain` or `status` run in the same container."""
 
+_NO_LIMIT_IN_V1 = 2**62
+"""Where cgroup v2 says "max", v1 gives a number above this one."""
+
 
 def warning(root: Path = Path("/")) -> str | None:
     """What to tell the operator, if anything. `root` holds /proc and /sys."""
@@ -70,4 +73,5 @@ def _limits(root: Path) -> Iterator[tuple[int, Path]]:
     for directory in cgroups.directories("memory", root):
         for name in ("memory.max", "memory.high", "memory.limit_in_bytes"):  # the last is v1's
             with suppress(OSError, ValueError):  # absent, or "max"
-                yield int((directory / name).read_text()), directory
+                if (size := int((directory / name).read_text())) < _NO_LIMIT_IN_V1:
+                    yield size, directory

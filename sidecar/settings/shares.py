@@ -6,8 +6,9 @@ at the start among the checks that can get such an answer. A check's limits then
 config alone, and never on what another check's app does.
 
 A running check takes about 80 KiB even with nothing to read, most of it in grpcio. So the more
-checks there are, the less room is left for their answers. Past `_FEW_CHECKS`, every share shrinks
-in proportion. Only headers keep their total, because ordinary ones can be a few KiB long.
+checks there are, the less room is left for their answers. Past `_FEW_CHECKS`, the shares of
+replies and schemas shrink in proportion, down to the least of their allowance. Headers keep their
+total, because ordinary ones can be a few KiB long.
 
 A schema from reflection is far larger than most replies, and is the same for every check of one
 service. Such checks fetch it together, and so they count once.
@@ -71,6 +72,13 @@ def with_shares(checks: Sequence[CheckSpec]) -> tuple[CheckSpec, ...]:
         return replace(check, kind=replace(kind, limits=limits))
 
     return tuple(map(limited, checks))
+
+
+def total(checks: Sequence[CheckSpec]) -> int:
+    """The bytes of all the replies and schemas that these checks may read at once."""
+    limits = [each.kind.limits for each in checks if isinstance(each.kind, GrpcSpec | HttpSpec)]
+    schemas = {each.schema_source: each.schema for each in limits}
+    return sum(each.reply for each in limits) + sum(schemas.values())
 
 
 def _allowance_for_replies(kind: KindSpec) -> Allowance | None:

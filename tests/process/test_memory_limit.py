@@ -32,6 +32,15 @@ def test_only_a_limit_near_the_working_set_is_worth_a_warning(tmp_path, cgroup, 
         assert f"limit of {limit} MiB is too near the working set of 60 MiB" in warning
 
 
+def test_what_cgroup_v1_gives_for_no_limit_is_none(tmp_path):
+    (group := tmp_path / "sys/fs/cgroup/memory").mkdir(parents=True)
+    (tmp_path / "proc/self").mkdir(parents=True)
+    (tmp_path / "proc/self/cgroup").write_text("4:memory:/\n")
+    (group / "memory.limit_in_bytes").write_text(str(2**63 - 4096))
+    (group / "memory.stat").write_text(f"total_rss {MIB}\n")
+    assert memory_limit.room(tmp_path) is None
+
+
 def test_no_proc_is_no_warning(tmp_path):
     assert memory_limit.warning(tmp_path) is None
 

@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from sidecar.commands.doctor.memory import wait_for_room
+from sidecar.commands.doctor.memory import Room
 from sidecar.parsing.flags import Parser
 
 _DESCRIPTION = """\
@@ -19,7 +19,8 @@ example:
 
 
 def main(arguments: Sequence[str]) -> int:
-    wait_for_room()
+    room = Room()
+    room.wait_for_turn()
     import asyncio
     import logging
 
@@ -31,13 +32,14 @@ def main(arguments: Sequence[str]) -> int:
     from sidecar.commands.doctor.examine import examine, verdicts
     from sidecar.commands.doctor.findings import Diagnosis, Past
     from sidecar.commands.doctor.history import recent_past
-    from sidecar.settings import flags
+    from sidecar.settings import flags, shares
 
     parser = Parser("doctor", "[--format json] [FLAGS]", _DESCRIPTION, flags.EPILOG)
     parser.add_argument("--format", choices=["text", "json"], default="text", help="of the report")
     flags.add_flags(parser)
     options = parser.parse(arguments)
     config, source, running = adopt.load(flags.from_flags(options))
+    room.require_for_answers(shares.total(config.checks))
     past = recent_past(running) if running else Past()
     logging.disable()  # the report says it all
     examinations = asyncio.run(examine(config))

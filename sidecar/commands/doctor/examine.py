@@ -20,7 +20,7 @@ from sidecar.commands.doctor.findings import (
 from sidecar.commands.doctor.services import list_services
 from sidecar.commands.doctor.transport import Transport
 from sidecar.core.policy import judge
-from sidecar.core.specs import CheckSpec, Config, GrpcSpec
+from sidecar.core.specs import CheckSpec, Config, ExecSpec, GrpcSpec
 from sidecar.core.vocabulary import Check, Level, Observation, Probe, Reason, Verdict
 
 _EXTRA_PATIENCE = 2.0
@@ -35,6 +35,8 @@ async def examine(config: Config) -> tuple[Examination, ...]:
     """Raises SettingError, before any connection, for a file that would stop `serve`."""
     resources, limit = Resources(), asyncio.Semaphore(_AT_ONCE)
     examiners = [_Examiner(spec, resources) for spec in config.checks]
+    commands = [each for each in examiners if each.runs_a_command]
+    others = [each for each in examiners if not each.runs_a_command]
     if config.listen_tls is not None:
         resources.credentials.add_server(config.listen_tls)
 
@@ -45,7 +47,13 @@ async def examine(config: Config) -> tuple[Examination, ...]:
     async with hold_core():
         try:
             await resources.credentials.load(wait_for_files=config.wait_for_files)
-            return tuple(await asyncio.gather(*map(within_limit, examiners)))
+            results = await asyncio.gather(*map(within_limit, others))
+            found = dict(zip(others, results, strict=True))
+            # A command may take all the memory that is free, so each runs alone.
+            resources.children.fit_into_what_is_free()
+            for examiner in commands:
+                found[examiner] = await examiner.run()
+            return tuple(found[each] for each in examiners)
         finally:
             await resources.credentials.close()
 
@@ -62,6 +70,7 @@ def verdicts(examinations: Sequence[Examination]) -> tuple[Verdict, ...]:
 class _Examiner:
     def __init__(self, spec: CheckSpec, resources: Resources) -> None:
         self._spec, self._kind, self._timeout = spec, spec.kind, spec.timing.timeout
+        self.runs_a_command = isinstance(spec.kind, ExecSpec)
         self._credentials = resources.credentials
         self._patience = self._timeout + _EXTRA_PATIENCE
         self._real = build_check(spec, resources)

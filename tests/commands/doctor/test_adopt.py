@@ -112,7 +112,7 @@ def test_under_a_memory_limit_it_runs_one_at_a_time_or_declines(spawn, tmp_path,
 
     container = Container(spawn)
     container.shell("mount -t tmpfs none /sys/fs/cgroup")
-    limit(128)
+    limit(4096)  # it may be the pod's, and nearly used up by the app
     alone = f"mkdir {tmp_path}/lock && sleep 0.5 && rmdir {tmp_path}/lock"
     check = f"{{name: alone, exec: {{command: [sh, -c, '{alone}']}}, probes: 'live,ready,startup'}}"
     path = config_file(f"{{timeout: 10s, checks: [{check}]}}")

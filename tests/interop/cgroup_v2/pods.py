@@ -90,19 +90,30 @@ def exec_checks():
     config = Path("/dev/shm/config.json")
     config.write_text(json.dumps({"timeout": "60s", "liveness-require": "none", "checks": checks}))
     pod = new_pod("exec")
-    sidecar = Container(pod, "sidecar", 128).start(COMMAND, "--config", config)
+    container = Container(pod, "sidecar", 128)
+    sidecar = container.start(COMMAND, "--config", config)
     wait_for(lambda: ask("/ping"), "the sidecar", 200)
     answers = {name: ask(f"/readyz/{name}") for name in commands} | {"ping": ask("/ping")}
-    return {"answers": answers, "killed": end(pod), "log": sidecar.communicate()[0]}
+    examined = container.run(COMMAND, "doctor", "--format=json", "--config", config)
+    killed, log = end(pod), sidecar.communicate()[0]
+    return {"answers": answers, "doctor": examined["output"], "killed": killed, "log": log}
 
 
-def doctor(name, *, pod_limit=None, limit, app=0, tmpfs=0):
+def doctor(name, *, pod_limit=None, limit, app=0, tmpfs=0, flag="--target=localhost:1"):
     pod = new_pod(name, pod_limit)
     container = Container(pod, "sidecar", limit)
     others = [container.hold(30), Container(pod, "app", pod_limit or 128).hold(app)]
     container.run("sh", "-c", f"head -c {tmpfs}M /dev/zero >/dev/shm/{name}")
-    done = container.run(COMMAND, "doctor", "--target=localhost:1")
+    done = container.run(COMMAND, "doctor", flag)
     return done | {"running": [each.poll() is None for each in others], "killed": end(pod)}
+
+
+def doctor_of_a_method():
+    """The pod has room for a health check, but not for a method's largest reply and schema."""
+    check = {"name": "method", "grpc": {"method": "a/B"}, "probes": "live,ready,startup"}
+    config = Path("/dev/shm/method.json")
+    config.write_text(json.dumps({"checks": [check]}))
+    return doctor("method", pod_limit=256, limit=256, app=160, flag=f"--config={config}")
 
 
 def doctor_on_a_busy_node(large_file):
@@ -120,7 +131,8 @@ if __name__ == "__main__":
     report(
         {
             "exec": exec_checks(),
-            "a pod with room": doctor("roomy", pod_limit=256, limit=256, app=100),
+            "a pod with room": doctor("roomy", pod_limit=256, limit=256, app=160),
+            "a pod with no room for answers": doctor_of_a_method(),
             "a full pod": doctor("full", pod_limit=256, limit=256, app=195),
             "a full pod, and a limit of its own": doctor("own", pod_limit=256, limit=128, app=195),
             "a full tmpfs": doctor("tmpfs", limit=128, tmpfs=72),

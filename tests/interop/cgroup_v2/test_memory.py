@@ -1,5 +1,7 @@
 """On cgroup v2, a container that runs out of memory loses all its processes at once."""
 
+import json
+
 import pytest
 
 from tests.interop.cgroup_v2.guest import run_in_guest
@@ -15,9 +17,12 @@ def test_neither_an_exec_check_nor_doctor_gets_anything_killed(tmp_path):
     checks = seen.pop("exec")
     assert checks["answers"] == {"greedy": 503, "go": 200, "python": 200, "ping": 200}
     assert "it may allocate 72 MiB" in checks["log"]
+    reasons = [each["reason"] for each in json.loads(checks["doctor"])["checks"]]
+    assert reasons == ["not_serving", "serving", "serving"]
 
     assert all(each["running"] == [True, True] for each in seen.values())
     assert "The probes would answer" in seen.pop("a pod with room")["output"]
+    assert "doctor needs 60 MiB" in seen.pop("a pod with no room for answers")["output"]
     busy = seen.pop("a busy node")
     assert busy["pages discarded"] > 0
     assert "The probes would answer" in busy["output"]
