@@ -26,6 +26,8 @@ _COPIES_OF_AN_ANSWER = 3
 
 _SIZES = Path("/proc/self/statm")
 _LONGEST_WAIT = 120
+_LEFT_BY_WAITING_RUNS = 16 * MIB
+"""For the run whose turn it is. That one may hold all it needs already, so this is not `NEEDED`."""
 _STEP = MIB // 4
 _TIMES_TO_FILL = 4
 """The trial gives up once it has filled this many times the size that it wants to hold."""
@@ -66,16 +68,13 @@ def _no_room(needed: int) -> SettingError:
 
 
 def _wait_for_other_runs() -> None:
-    """Each run that waits takes some memory too, so the room is watched meanwhile."""
+    """Each run that waits takes some memory too, so it gives up if the container gets full."""
     give_up = time.monotonic() + _LONGEST_WAIT
     # Every container has a root directory of its own. The lock on it lasts until the exit.
     root = os.open("/", os.O_RDONLY)
-    while True:
-        is_alone = _lock(root)
-        if (room() or 0) < NEEDED:
+    while not _lock(root):
+        if (room() or 0) < _LEFT_BY_WAITING_RUNS:
             raise _no_room(NEEDED)
-        if is_alone:
-            return
         if time.monotonic() > give_up:
             raise SettingError(
                 f"other runs of doctor have kept this one waiting for {_LONGEST_WAIT} s, because"

@@ -105,15 +105,20 @@ def test_it_shows_what_the_running_sidecar_saw_earlier(spawn):
 
 
 def test_under_a_memory_limit_it_runs_one_at_a_time_or_declines(spawn, tmp_path, config_file):
+    def use(mebibytes):
+        return f"echo anon {mebibytes << 20} | tee memory.stat > memory/memory.stat"
+
     def limit(mebibytes):
         container.shell(f"""cd /sys/fs/cgroup; mkdir -p memory
             echo {mebibytes << 20} | tee memory.max > memory/memory.limit_in_bytes
-            echo anon {30 << 20} | tee memory.stat > memory/memory.stat""")
+            {use(30)}""")
 
     container = Container(spawn)
     container.shell("mount -t tmpfs none /sys/fs/cgroup")
     limit(4096)  # it may be the pod's, and nearly used up by the app
-    alone = f"mkdir {tmp_path}/lock && sleep 0.5 && rmdir {tmp_path}/lock"
+    # While one run has its turn, too little is left for another. The others go on waiting.
+    turn = f"cd /sys/fs/cgroup && {use(4096 - 25)} && sleep 0.5 && {use(30)}"
+    alone = f"mkdir {tmp_path}/lock && {turn} && rmdir {tmp_path}/lock"
     check = f"{{name: alone, exec: {{command: [sh, -c, '{alone}']}}, probes: 'live,ready,startup'}}"
     path = config_file(f"{{timeout: 10s, checks: [{check}]}}")
     doctors = [container.start("doctor", "--config", path) for _ in range(3)]
