@@ -20,7 +20,7 @@ def assert_reason(sidecar, name, reason):
     sidecar.wait_reason(reason, f"/readyz/{name}")
     liveness = {"serving": 200, "tls": 200, "internal": 200, "not_serving": 503}
     if reason in liveness:
-        assert sidecar.get(f"/healthz/{name}").status == liveness[reason]
+        assert sidecar.status_once(f"/healthz/{name}", reason=reason) == liveness[reason]
 
 
 def endless(start, piece=b"x" * 65536, pause=0):

@@ -172,8 +172,7 @@ def test_a_dry_run_refuses_a_check_that_can_never_pass(shared, config_file, chec
 def test_a_handler_that_hangs_fails_liveness(shared, own_shop, serve, options, keys):
     address = own_shop.start(**options).address
     sidecar = serve(*config(shared, address, f"{keys}, timeout: 2s"))
-    sidecar.wait_reason("timeout", "/healthz")
-    assert sidecar.get("/healthz").status == 503
+    assert sidecar.status_once("/healthz", reason="timeout") == 503
 
 
 @pytest.mark.parametrize(

@@ -85,8 +85,8 @@ def test_a_frozen_app_is_unreachable_at_any_level(new_app, bridge, tmp_path, uni
     sidecar = bridge(app, "--timeout", "600ms", "--cache-ttl", "1s", *LENIENT)
     sidecar.wait_reason("serving")
     app.process.freeze()
-    sidecar.wait_reason("unreachable")
-    assert (sidecar.statuses(), sidecar.check()["detail"]) == (DOWN, "no handshake in time")
+    frozen = {"reason": "unreachable", "detail": "no handshake in time"}
+    assert tuple(sidecar.status_once(path, **frozen) for path in PROBES) == DOWN
     app.process.thaw()
     sidecar.wait_reason("serving")
 

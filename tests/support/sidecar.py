@@ -100,7 +100,19 @@ class Sidecar(Process):
         return self.check(path)["reason"]
 
     def wait_reason(self, reason, path="/readyz"):
-        wait_for(lambda: self.reason(path) == reason, lambda: f"{reason}:\n{self.log}")
+        self.status_once(path, reason=reason)
+
+    def status_once(self, path, **wanted):
+        """The status of the first reply whose first check has these fields.
+
+        A further request could start another run, and a pause of the machine makes that `internal`.
+        """
+
+        def status():
+            reply = self.get(f"{path}?format=json")
+            return wanted.items() <= reply.json["checks"][0].items() and reply.status
+
+        return wait_for(status, lambda: f"{wanted}:\n{self.log}")
 
     def metric(self, name, **labels):
         for family in text_string_to_metric_families(self.get("/metrics").text):

@@ -19,7 +19,7 @@ from sidecar.transport.stream import Stream
 from sidecar.transport.tunnel import tunnel
 from tests.support import peers
 from tests.support.pki import Authority, publish_secret
-from tests.support.processes import COMMAND, free_port, run_command, wait_for
+from tests.support.processes import COMMAND, free_port, run_command
 
 UP, ALIVE = (200, 200, 200), (200, 503, 503)
 WANTED = "it probably requires one: set tls-client-cert and tls-client-key"
@@ -134,8 +134,7 @@ def test_a_busy_a_frozen_and_a_dead_tls_app_fail_liveness(new_app, bridge, ca):
     sidecar = bridge(app, *ca.client_flags(), "--timeout", "600ms", "--cache-ttl", "1s")
 
     def liveness_once_it_says(detail):
-        wait_for(lambda: sidecar.check()["detail"] == detail, detail)
-        return sidecar.get("/healthz").status
+        return sidecar.status_once("/healthz", detail=detail)
 
     app.set(hold=True)
     assert liveness_once_it_says("connected, but no answer in time") == 503
