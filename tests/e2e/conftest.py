@@ -84,12 +84,18 @@ def api(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def new_namespace(api, image):
-    """Makes a namespace that enforces a Pod Security level, and lasts as long as the module."""
+def new_namespace(request, api, image):
+    """Makes a namespace that enforces a Pod Security level, and lasts as long as the module.
+
+    Three modules run at once, and each keeps its pods to its end. If together they request more CPU
+    than a node with two cores has, each can wait for ever for the others' room. So keep requests
+    small: the three largest modules already request 500m to 800m each.
+    """
+    module = request.path.stem.removeprefix("test_").replace("_", "-")
     names = []
 
     def make(level="restricted"):
-        name = f"e2e-{secrets.token_hex(4)}"
+        name = f"e2e-{module}-{secrets.token_hex(4)}"
         kubectl("create", "namespace", name)
         names.append(name)
         kubectl("label", "namespace", name, f"pod-security.kubernetes.io/enforce={level}")

@@ -15,13 +15,13 @@ import pytest
 from tests.e2e.cluster import APP, SIDECAR, kubectl, labelled, wait_for
 from tests.e2e.metrics_api import constant_demand
 from tests.e2e.policies import under_policy, wait_until_it_gives
-from tests.fleet.audit.objects import REQUESTS, autoscaler, limit_range, quota
+from tests.fleet.audit.objects import autoscaler, limit_range, quota
 from tests.fleet.inject.manifests import grpc, workload
 from tests.support.processes import run_command
 from tests.support.programs import program
 
-DEMAND = 200
-"""In millicores. It takes three pods that request 100m, at a target of 70%."""
+DEMAND = {"steady": 200, "misled": 50}
+"""In millicores. At a target of 70%, each takes three pods, whose apps request 100m and 25m."""
 READINESS = grpc(50051, periodSeconds=2, timeoutSeconds=5, failureThreshold=10)
 PYTHON = ["/opt/sidecar/bin/python", "-c"]
 
@@ -70,8 +70,9 @@ def wait_for_reading(namespace, name, percent, replicas):
 
 @pytest.fixture(scope="module")
 def service(demo):
-    def make(name, kind="Deployment", replicas=1, app=None, **pod_spec):
-        container = demo(APP, **{"readinessProbe": READINESS, "resources": REQUESTS} | (app or {}))
+    def make(name, kind="Deployment", replicas=1, cpu="10m", app=None, **pod_spec):
+        sizes = {"requests": {"cpu": cpu, "memory": "128Mi"}}
+        container = demo(APP, readinessProbe=READINESS, resources=sizes, **(app or {}))
         found = workload(kind, container, terminationGracePeriodSeconds=1, **pod_spec)
         if kind == "Job":
             return found | {"metadata": {"name": name}}
@@ -103,16 +104,15 @@ def shops(troubled, new_namespace, demo, service, tmp_path_factory):
     ranged, tight, free = new_namespace(), new_namespace(), new_namespace()
     create(ranged, limit_range(min={"memory": "100Mi"}), service("ranged"))
     create(tight, quota({"requests.memory": "300Mi"}), service("tight", "StatefulSet", 2))
-    misled = service("misled", replicas=3, annotations={"cpu-request": "100m"})
-    create(free, service("steady", replicas=3), misled)
-    demand = {"steady": DEMAND, "misled": DEMAND}
-    with constant_demand(free, demo, tmp_path_factory.mktemp("pki"), demand):
+    misled = service("misled", replicas=3, cpu="25m", annotations={"cpu-request": "25m"})
+    create(free, service("steady", replicas=3, cpu="100m"), misled)
+    with constant_demand(free, demo, tmp_path_factory.mktemp("pki"), DEMAND):
         at_once = {"scaleDown": {"stabilizationWindowSeconds": 0}}
-        create(free, *(autoscaler(name=name, behavior=at_once) for name in demand))
+        create(free, *(autoscaler(name=name, behavior=at_once) for name in DEMAND))
         rolled_out(ranged, "deployment/ranged")
         rolled_out(tight, "statefulset/tight")
-        for name in demand:
-            wait_for_reading(free, name, 67, replicas=3)
+        wait_for_reading(free, "steady", 67, replicas=3)
+        wait_for_reading(free, "misled", 68, replicas=3)
         yield SimpleNamespace(ranged=ranged, tight=tight, free=free, all=(ranged, tight, free))
 
 
@@ -153,7 +153,7 @@ def after(shops, before, troubled, demo, image):
     }
     for name in ("steady", "misled"):
         rolled_out(shops.free, f"deployment/{name}")
-    wait_for_reading(shops.free, "misled", 51, replicas=2)
+    wait_for_reading(shops.free, "misled", 56, replicas=2)
     wait_for_reading(shops.free, "steady", 63, replicas=3)
     return SimpleNamespace(
         found=audit_all(shops),
@@ -182,7 +182,7 @@ def mended(shops, before, after):
 
     rolled_out(shops.ranged, "deployment/ranged")
     rolled_out(shops.tight, "statefulset/tight")
-    wait_for_reading(shops.free, "misled", 67, replicas=3)
+    wait_for_reading(shops.free, "misled", 68, replicas=3)
     return audit_all(shops)
 
 

@@ -9,7 +9,7 @@ from tests.fleet.inject.manifests import grpc, pod, workload
 from tests.support.processes import run_command
 
 PROBES = {"readinessProbe": grpc(50051, periodSeconds=2)}
-SIZES = {"cpu": "500m", "memory": "128Mi"}
+SIZES = {"cpu": "200m", "memory": "128Mi"}
 
 
 def replace(namespace, name, inject, *flags):
