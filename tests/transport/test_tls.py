@@ -133,15 +133,12 @@ def test_a_busy_a_frozen_and_a_dead_tls_app_fail_liveness(new_app, bridge, ca):
     app = new_app(tls=ca.server(mutual=True)).start()
     sidecar = bridge(app, *ca.client_flags(), "--timeout", "600ms", "--cache-ttl", "1s")
 
-    def liveness_once_it_says(detail):
-        return sidecar.status_once("/healthz", detail=detail)
-
     app.set(hold=True)
-    assert liveness_once_it_says("connected, but no answer in time") == 503
+    assert sidecar.status_once("/healthz", detail="connected, but no answer in time") == 503
     app.process.freeze()
-    assert liveness_once_it_says("no handshake in time") == 503
+    assert sidecar.status_once("/healthz", detail="no handshake in time") == 503
     app.kill()
-    assert liveness_once_it_says("nothing is listening at the target") == 503
+    assert sidecar.status_once("/healthz", detail="nothing is listening at the target") == 503
 
 
 def test_a_tls_app_killed_mid_call_is_not_a_tls_fault(new_app, bridge, ca):
