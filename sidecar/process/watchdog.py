@@ -5,9 +5,10 @@ up. The kubelet's own probe of the sidecar cannot do that in a pod's first minut
 routes that probe through its proxy, which may start long after the sidecar, and the kubelet cannot
 tell a missing proxy from a hang. The watchdog needs no network.
 
-The event loop keeps putting off an alarm in the kernel. If the loop stops, the alarm goes off,
-faulthandler writes where each thread is, and the process exits. No Python code runs on that path,
-so it works while a thread holds the interpreter's lock for good.
+The event loop keeps putting off an alarm in the kernel. If the loop stops, the alarm goes off
+and the process exits. No Python code runs on that path, so it works while a thread holds the
+interpreter's lock for good. Nothing is logged either. A write can block on a full pipe, and
+faulthandler can crash when it reads the stack of a thread that is running.
 
 Two details follow from running as a container's PID 1, which the kernel shields from every signal
 that has no handler, even from a timer's SIGKILL. The alarm's handler is the C library's `_exit`,
@@ -17,7 +18,6 @@ timer sends SIGCONT just after the alarm.
 
 import asyncio
 import ctypes
-import faulthandler
 import os
 import signal
 import sys
@@ -68,7 +68,6 @@ def watchdog(timeout: float) -> Iterator[None]:
 def _exit_on_alarm() -> None:
     libc = ctypes.CDLL(None)
     libc.signal(signal.SIGALRM, libc._exit)
-    faulthandler.register(signal.SIGALRM, file=2, chain=True)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGALRM})
 
 

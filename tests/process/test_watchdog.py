@@ -11,17 +11,29 @@ import pytest
 from tests.support.namespaces import as_pid_1
 from tests.support.processes import run_command
 
-HOLDS_THE_INTERPRETER = """
-import asyncio, ctypes
+HANGS = """
+import ast, asyncio, copy, ctypes, os, signal, sys, threading, time
 from sidecar.process.watchdog import watchdog
 
-def stuck_in_c():
+def holding_the_interpreter():
     ctypes.PyDLL(None).system(b"exec sleep 60")  # PyDLL keeps the interpreter's lock
+
+def writing_to_a_log_that_nobody_reads():
+    _, pipe = os.pipe()
+    os.dup2(pipe, 2)
+    os.write(2, bytes(2**24))
+
+def running_python_while_another_thread_takes_the_alarm():
+    threading.Thread(target=time.sleep, args=(60,), daemon=True).start()
+    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGALRM})
+    while True:
+        copy.deepcopy([[[{"frames": ("come", ["and", "go"])}]]])
+        ast.unparse(ast.parse("f(g(h(1 + 2)))"))
 
 async def main():
     with watchdog(1):
         await asyncio.sleep(0.1)
-        stuck_in_c()
+        globals()[sys.argv[1]]()
 
 asyncio.run(main())
 """
@@ -33,13 +45,19 @@ def test_a_stopped_sidecar_exits_with_14_even_as_pid_1(serve):
     assert sidecar.get("/ping").status == 200
     os.kill(pid, signal.SIGSTOP)
     assert sidecar.wait() == 14
-    assert "most recent call first" in sidecar.log
 
 
-def test_it_says_where_a_thread_holds_the_interpreter(spawn):
-    process = spawn(*as_pid_1(), sys.executable, "-c", HOLDS_THE_INTERPRETER)
-    assert process.wait() == 14
-    assert "in stuck_in_c" in process.log
+@pytest.mark.parametrize(
+    "hang",
+    [
+        "holding_the_interpreter",
+        "writing_to_a_log_that_nobody_reads",
+        "running_python_while_another_thread_takes_the_alarm",
+    ],
+)
+def test_every_kind_of_hang_exits_with_14(spawn, hang):
+    process = spawn(*as_pid_1(), sys.executable, "-c", HANGS, hang)
+    assert process.wait() == 14, process.log
 
 
 def test_an_idle_or_draining_sidecar_outlives_it(serve):
